@@ -1,0 +1,177 @@
+package checkpoints
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+
+	"github.com/gofrs/flock"
+)
+
+// The files of a run folder.
+const (
+	Checkpoint = "checkpoint.safetensors"
+	Previous   = "checkpoint.previous.safetensors"
+	Sample     = "sample.safetensors"
+	Config     = "config.toml"
+	Metrics    = "metrics.csv"
+	Events     = "events.out.tfevents.nsde"
+	Report     = "report.html"
+
+	lockName  = ".lock"
+	temporary = ".tmp"
+)
+
+// ErrNoRun reports a folder without a checkpoint.
+var ErrNoRun = errors.New("it holds no " + Checkpoint + "; is it the folder that fit wrote?")
+
+// Read reads one safetensors file.
+func Read(path string) (*File, error) {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	f, err := Decode(content)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return f, nil
+}
+
+// Load reads a run's checkpoint. If that is damaged it reads the one before, and
+// returns a notice that says so.
+func Load(dir string) (f *File, notice string, err error) {
+	f, err = Read(filepath.Join(dir, Checkpoint))
+	if _, newer := errors.AsType[NewerError](err); err == nil || newer {
+		return f, "", err
+	}
+	f, previousErr := Read(filepath.Join(dir, Previous))
+	switch {
+	case previousErr == nil:
+		return f, fmt.Sprintf("%v; using %s, the checkpoint before it", err, Previous), nil
+	case errors.Is(err, fs.ErrNotExist) && errors.Is(previousErr, fs.ErrNotExist):
+		return nil, "", fmt.Errorf("%s: %w", dir, ErrNoRun)
+	}
+	return nil, "", err
+}
+
+// Writer is the right to write to a folder. Its lock ends with the process.
+type Writer struct {
+	Dir  string
+	lock *flock.Flock
+}
+
+// Vacant reports whether a folder is missing, or holds nothing but what a start
+// that failed before its first checkpoint leaves.
+func Vacant(dir string) (bool, error) {
+	entries, err := os.ReadDir(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return true, nil
+	}
+	return !slices.ContainsFunc(entries, func(e fs.DirEntry) bool {
+		return e.Name() != lockName && e.Name() != Checkpoint+temporary
+	}), err
+}
+
+// Lock creates a folder if need be, and refuses if another writer has it.
+func Lock(dir string) (*Writer, error) {
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return nil, err
+	}
+	w := &Writer{dir, flock.New(filepath.Join(dir, lockName))}
+	if locked, err := w.lock.TryLock(); err != nil {
+		return nil, fmt.Errorf("locking %s: %w", dir, err)
+	} else if !locked {
+		return nil, fmt.Errorf("%s is in use: another nsde is writing to it", dir)
+	}
+	return w, nil
+}
+
+// Unlock gives the folder up.
+func (w *Writer) Unlock() { _ = w.lock.Close() } // the lock ends with the process at the latest
+
+// Save writes a new checkpoint, and keeps the last as the previous one.
+func (w *Writer) Save(f *File) error {
+	content, err := f.Encode()
+	if err != nil {
+		return err
+	}
+	path := filepath.Join(w.Dir, Checkpoint)
+	return replace(path, content, func() error {
+		if _, err := Read(path); err != nil {
+			return nil //nolint:nilerr // a missing or damaged checkpoint must not displace a good one
+		}
+		return os.Rename(path, filepath.Join(w.Dir, Previous))
+	})
+}
+
+// WriteFile replaces a file so that a crash leaves either the old or the new content.
+func WriteFile(path string, content []byte) error {
+	return replace(path, content, func() error { return nil })
+}
+
+func replace(path string, content []byte, beforeRename func() error) (err error) {
+	defer func() {
+		if err != nil {
+			_ = os.Remove(path + temporary) // the first error is the one to report
+			err = fmt.Errorf("saving %s: %w", path, err)
+		}
+	}()
+	file, err := os.Create(path + temporary)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(content)
+	if err = cmp.Or(err, file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	if err := beforeRename(); err != nil {
+		return err
+	}
+	if err := os.Rename(path+temporary, path); err != nil || runtime.GOOS == "windows" {
+		return err
+	}
+	folder, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	_ = folder.Sync() // some network file systems cannot
+	return folder.Close()
+}
+
+// Claim locks a folder that is vacant, or that the marker file shows to be the caller's own.
+func Claim(dir, marker string) (*Writer, error) {
+	if _, err := os.Stat(filepath.Join(dir, marker)); err != nil {
+		if vacant, err := Vacant(dir); !vacant {
+			return nil, cmp.Or(err, fmt.Errorf("%s holds something else; choose another --out", dir))
+		}
+	}
+	return Lock(dir)
+}
+
+// WriteJSON is [WriteFile] for a value.
+func WriteJSON(path string, value any) error {
+	content, err := json.MarshalIndent(value, "", "  ")
+	if err != nil {
+		return err
+	}
+	return WriteFile(path, append(content, '\n'))
+}
+
+// ReadJSON undoes [WriteJSON].
+func ReadJSON(path string, value any) error {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(content, value); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return nil
+}

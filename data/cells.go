@@ -1,0 +1,232 @@
+package data
+
+import (
+	"cmp"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// cells collects one column while its kind is still unknown. Numbers are parsed
+// at once; anything else is kept once per distinct text.
+type cells struct {
+	name     string
+	verbatim bool
+	// What earlier parts of the file have shown.
+	marksSeen [marks]int
+	order     string
+
+	numbers []float64
+	marks   []mark  // by row, once a spelling was ambiguous
+	codes   []int32 // by row, once a cell was not a number; −1 for a number
+	texts   []string
+	index   map[string]int32
+	written []string
+}
+
+func (c *cells) addNumber(v float64) {
+	c.numbers = append(c.numbers, v)
+}
+
+func (c *cells) addText(cell string) {
+	cell = strings.TrimSpace(cell)
+	if c.verbatim {
+		c.written = append(c.written, strings.Clone(cell))
+	}
+	code, known := c.index[cell]
+	if !known {
+		if value, m, ok := parseNumber(cell); ok || cell == "" {
+			if !ok {
+				value = math.NaN()
+			}
+			if c.marksSeen[m]++; m >= maybePoint {
+				c.marks = append(padded(c.marks, len(c.numbers), noMark), m)
+			}
+			c.addNumber(value)
+			return
+		}
+		if c.index == nil {
+			c.index = map[string]int32{}
+		}
+		code, cell = int32(len(c.texts)), strings.Clone(cell)
+		c.index[cell], c.texts = code, append(c.texts, cell)
+	}
+	c.codes = append(padded(c.codes, len(c.numbers), -1), code)
+	c.addNumber(math.NaN())
+}
+
+func padded[T any](values []T, length int, fill T) []T {
+	for len(values) < length {
+		values = append(values, fill)
+	}
+	return values
+}
+
+// decimalFrom is the decimal mark that most spellings show, if any does.
+func decimalFrom(seen [marks]int) string {
+	switch {
+	case seen[sureComma] > seen[surePoint]:
+		return Comma
+	case seen[surePoint] > 0:
+		return Point
+	}
+	return ""
+}
+
+// column decides the kind of what was collected, and starts afresh. The file's
+// decimal mark settles spellings that the column itself leaves open.
+func (c *cells) column(t *Table, o Options, fileDecimal string) *Column {
+	col := &Column{Name: c.name, Kind: Number, Numbers: c.numbers, Verbatim: c.written}
+	if len(c.written) != t.Rows {
+		col.Verbatim = nil
+	}
+	c.codes = padded(c.codes, min(len(c.texts), 1)*t.Rows, -1)
+	numbers, words, firstWord := momentsOf(c.numbers).count, 0, -1
+	isWord := make([]bool, len(c.texts))
+	for code, text := range c.texts {
+		isWord[code] = !missingNumber(text)
+	}
+	for row, code := range c.codes {
+		if code >= 0 && isWord[code] {
+			if words++; firstWord < 0 {
+				firstWord = row
+			}
+		}
+	}
+
+	switch {
+	case numbers == 0 && words == 0:
+		col.Kind = Empty
+	case numbers >= words:
+		c.settleDecimals(t, col, o.Decimal, fileDecimal)
+		if words > 0 {
+			col.Problem = t.cellError(firstWord, col, "%q is not a number; correct it, or name the column in --category or --ignore", shorten(c.texts[c.codes[firstWord]]))
+		} else if identifierName.MatchString(c.name) && distinctWholeNumbers(c.numbers, c.name == "") {
+			col.Kind = Identifier
+		}
+	case !c.readDates(t, col, o.Dates, words):
+		c.readCategories(col, numbers+words)
+	}
+	*c = cells{name: c.name, verbatim: c.verbatim, marksSeen: c.marksSeen, order: c.order}
+	return col
+}
+
+func (c *cells) settleDecimals(t *Table, col *Column, asked, fileDecimal string) {
+	decimal := cmp.Or(asked, decimalFrom(c.marksSeen), fileDecimal)
+	for row, m := range c.marks {
+		switch {
+		case m == noMark:
+		case decimal == "":
+			written := strings.Replace(strconv.FormatFloat(c.numbers[row], 'f', 3, 64), ".", map[mark]string{maybePoint: ".", maybeComma: ","}[m], 1)
+			col.Problem = t.cellError(row, col, "%q could hold a decimal mark or a thousands separator; say --decimal point or --decimal comma", written)
+			return
+		case (m == maybePoint) != (decimal == Point):
+			c.numbers[row] = math.Round(c.numbers[row] * 1000)
+		}
+	}
+}
+
+var identifierName = regexp.MustCompile(`(?i:^(|id|idx|index|no\.?|nr\.?|#|row|row[ _.]?(names?|number|id)|unnamed: \d+|__index_level_\d+__|.*[ _.-]id)$)|[a-z]I[dD]$`)
+
+// distinctWholeNumbers tells an index from a measurement. Without a name to go by,
+// it must also start at 0 or 1.
+func distinctWholeNumbers(values []float64, counting bool) bool {
+	sorted := slices.Sorted(slices.Values(values))
+	fraction := func(v float64) bool { return v != math.Trunc(v) }
+	return len(values) > 1 && !slices.ContainsFunc(values, fraction) && (!counting || sorted[0] < float64(len(values))) &&
+		len(slices.Compact(sorted)) == len(values)
+}
+
+// readDates makes col a time column if most of its words are dates.
+func (c *cells) readDates(t *Table, col *Column, asked string, words int) bool {
+	var parser dateParser
+	orders := map[string][]float64{DayFirst: make([]float64, len(c.texts)), MonthFirst: make([]float64, len(c.texts))}
+	dayFirst, monthFirst := orders[DayFirst], orders[MonthFirst]
+	onlyDay, onlyMonth, failed, differs := 0, 0, 0, -1
+	for code, text := range c.texts {
+		var ok bool
+		dayFirst[code], monthFirst[code], ok = parser.parse(text)
+		switch {
+		case missingNumber(text):
+		case !ok:
+			if failed++; failed > 20 && failed > code/2 {
+				return false
+			}
+		case math.IsNaN(monthFirst[code]):
+			onlyDay++
+		case math.IsNaN(dayFirst[code]):
+			onlyMonth++
+		case dayFirst[code] != monthFirst[code] && differs < 0:
+			differs = code
+		}
+	}
+	switch c.order = cmp.Or(asked, c.order); {
+	case c.order != "":
+	case onlyDay > onlyMonth:
+		c.order = DayFirst
+	case onlyMonth > 0:
+		c.order = MonthFirst
+	case differs >= 0 && evenlySpaced(dayFirst) != evenlySpaced(monthFirst):
+		c.order = map[bool]string{true: DayFirst, false: MonthFirst}[evenlySpaced(dayFirst)]
+	}
+
+	times, readings := make([]float64, t.Rows), orders[cmp.Or(c.order, DayFirst)]
+	var problem error
+	dates := 0
+	for row, code := range c.codes {
+		times[row] = math.NaN()
+		text := ""
+		if code >= 0 {
+			times[row], text = readings[code], c.texts[code]
+		} else if !math.IsNaN(c.numbers[row]) {
+			text = numberLabel(c.numbers[row])
+		}
+		if code >= 0 && (!math.IsNaN(dayFirst[code]) || !math.IsNaN(monthFirst[code])) {
+			dates++
+		}
+		switch {
+		case problem != nil:
+		case math.IsNaN(times[row]) && !missingNumber(text):
+			problem = t.cellError(row, col, "%q is not a date like the others", shorten(text))
+		case c.order == "" && differs >= 0 && int(code) == differs:
+			problem = t.cellError(row, col, "%q could have the day or the month first; say --dates day-first or --dates month-first", text)
+		}
+	}
+	if 2*dates < words {
+		return false
+	}
+	col.Kind, col.Numbers, col.Problem = Time, times, problem
+	return true
+}
+
+func (c *cells) readCategories(col *Column, present int) {
+	col.Kind, col.Numbers, col.Codes = Category, nil, c.codes
+	renumbered, spaced := make([]int32, len(c.texts)), 0
+	for code, text := range c.texts {
+		if renumbered[code] = -1; !missingLabel(text) {
+			renumbered[code], col.Levels = int32(len(col.Levels)), append(col.Levels, text)
+		}
+		if strings.Contains(text, " ") {
+			spaced++
+		}
+	}
+	numberCodes := map[float64]int32{}
+	for row, code := range c.codes {
+		if v := c.numbers[row]; code >= 0 {
+			col.Codes[row] = renumbered[code]
+		} else if !math.IsNaN(v) {
+			if _, ok := numberCodes[v]; !ok {
+				numberCodes[v], col.Levels = int32(len(col.Levels)), append(col.Levels, numberLabel(v))
+			}
+			col.Codes[row] = numberCodes[v]
+		}
+	}
+	// A level that hardly recurs teaches a model nothing.
+	if levels := len(col.Levels); levels > 20 && 2*levels > present || levels >= 10 && levels == present {
+		if col.Kind = Identifier; 2*spaced > levels {
+			col.Kind = Text
+		}
+	}
+}

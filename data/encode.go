@@ -1,0 +1,243 @@
+package data
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+)
+
+// MaxLevels is how many of a category's most frequent levels get a coordinate.
+const MaxLevels = 100
+
+// Feature says how one column becomes numbers for a model.
+//
+// A cell first becomes a code: its number, or the index of its level, or NaN if it
+// is missing or unseen. Codes are then standardised, so that NaN becomes zeros: the mean.
+type Feature struct {
+	Name string `json:"name"`
+	Kind Kind   `json:"kind"`
+	// A number becomes (v − Mean)/Scale, after its logarithm is taken if Log is set.
+	Log   bool    `json:"log,omitempty"`
+	Mean  float64 `json:"mean"`
+	Scale float64 `json:"scale"`
+	// A category becomes an indicator for each level, less that level's share.
+	Levels []string  `json:"levels,omitempty"`
+	Shares []float64 `json:"shares,omitempty"`
+	// Flagged adds a coordinate that is 1 where the code is NaN.
+	Flagged bool `json:"flagged,omitempty"`
+}
+
+// NumberFeature takes the statistics of a number or time column.
+func NumberFeature(t *Table, c *Column, log bool) (Feature, error) {
+	f := Feature{Name: c.Name, Kind: Number, Log: log}
+	if c.Kind == Time {
+		f.Kind = Time
+	}
+	values, err := f.codes(t, c)
+	if log {
+		values = slices.Clone(values)
+		for i, v := range values {
+			values[i] = math.Log(v)
+		}
+	}
+	m := momentsOf(values)
+	f.Mean, f.Scale, f.Flagged = m.mean, m.deviation, m.count < t.Rows
+	return f, err
+}
+
+// CategoryFeature finds the most frequent levels of a column, up to a limit.
+func CategoryFeature(t *Table, c *Column, limit int) Feature {
+	counts := map[string]int{}
+	for row := range t.Rows {
+		counts[c.Label(row)]++
+	}
+	f := Feature{Name: c.Name, Kind: Category, Flagged: counts[""] > 0}
+	delete(counts, "")
+	f.Levels = slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) })
+	f.Levels = f.Levels[:min(len(f.Levels), limit)]
+	slices.SortFunc(f.Levels, func(a, b string) int {
+		x, _, _ := parsePlain(a)
+		y, _, _ := parsePlain(b)
+		return cmp.Or(cmp.Compare(x, y), cmp.Compare(a, b))
+	})
+	for _, level := range f.Levels {
+		f.Shares = append(f.Shares, float64(counts[level])/float64(t.Rows))
+	}
+	return f
+}
+
+// Constant reports whether the column told no two rows apart.
+func (f Feature) Constant() bool { return f.Scale == 0 && len(f.Levels) < 2 }
+
+// Width is the number of coordinates.
+func (f Feature) Width() int {
+	width := max(1, len(f.Levels))
+	if f.Flagged {
+		width++
+	}
+	return width
+}
+
+// loose is a label without what varies between spellings: case, or 1 against 1.0.
+func loose(label string) string {
+	if v, _, ok := parsePlain(label); ok {
+		return numberLabel(v)
+	}
+	return fold(label)
+}
+
+func (f Feature) codes(t *Table, c *Column) ([]float64, error) {
+	if f.Kind != Category {
+		values, err := t.Numbers(c)
+		if row := slices.IndexFunc(values, func(v float64) bool { return !math.IsNaN(v) }); row >= 0 && (f.Kind == Time) != (c.Kind == Time) {
+			return nil, t.cellError(row, c, "%q is not a %s, as in training", c.Label(row), f.Kind)
+		}
+		if row := slices.IndexFunc(values, func(v float64) bool { return f.Log && v <= 0 }); row >= 0 {
+			return nil, t.cellError(row, c, "%g is not above 0, as --log needs", values[row])
+		}
+		return values, err
+	}
+	exact, alike := map[string]float64{"": math.NaN()}, map[string]float64{}
+	for code, level := range f.Levels {
+		exact[level], alike[loose(level)] = float64(code), float64(code)
+	}
+	codes := make([]float64, t.Rows)
+	for row := range codes {
+		label := c.Label(row)
+		code, ok := exact[label]
+		if !ok {
+			if code, ok = alike[loose(label)]; !ok {
+				code = math.NaN()
+			}
+			exact[label] = code
+		}
+		codes[row] = code
+	}
+	return codes, nil
+}
+
+// Standardise maps a number to the model's coordinate.
+func (f Feature) Standardise(v float64) float64 {
+	if f.Log {
+		v = math.Log(v)
+	}
+	return (v - f.Mean) / cmp.Or(f.Scale, 1)
+}
+
+// Restore undoes [Feature.Standardise].
+func (f Feature) Restore(z float64) float64 {
+	if f.Log {
+		return math.Exp(f.Mean + f.Scale*z)
+	}
+	return f.Mean + f.Scale*z
+}
+
+// Encoder is the features of a model's inputs, or of its targets.
+type Encoder []Feature
+
+// Width is the number of coordinates.
+func (e Encoder) Width() (width int) {
+	for _, f := range e {
+		width += f.Width()
+	}
+	return width
+}
+
+// Names lists the columns.
+func (e Encoder) Names() (names []string) {
+	for _, f := range e {
+		names = append(names, f.Name)
+	}
+	return names
+}
+
+// Codes are a table's cells as unscaled numbers, a slice per feature. They may share
+// memory with the table.
+type Codes [][]float64
+
+// Select copies the given rows.
+func (c Codes) Select(rows []int) Codes {
+	part := make(Codes, len(c))
+	for j, column := range c {
+		part[j] = pick(column, rows)
+	}
+	return part
+}
+
+// Codes finds the encoder's columns in a table, by name.
+func (e Encoder) Codes(t *Table) (Codes, error) {
+	codes := make(Codes, len(e))
+	for j, f := range e {
+		c, err := t.Column(f.Name)
+		if err == nil {
+			codes[j], err = f.codes(t, c)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return codes, nil
+}
+
+// Append appends the coordinates of one row.
+func (e Encoder) Append(out []float32, codes Codes, row int) []float32 {
+	for j, f := range e {
+		code, at := codes[j][row], len(out)
+		out = append(out, make([]float32, f.Width())...)
+		switch {
+		case math.IsNaN(code):
+			if f.Flagged {
+				out[len(out)-1] = 1
+			}
+		case f.Kind == Category:
+			for level, share := range f.Shares {
+				out[at+level] = float32(-share)
+			}
+			out[at+int(code)]++
+		default:
+			out[at] = float32(f.Standardise(code))
+		}
+	}
+	return out
+}
+
+// Hash identifies a column's codes and levels, so that a resumed run can tell if they changed.
+func Hash(values []float64, levels []string) string {
+	h, buffer := sha256.New(), make([]byte, 0, 8<<10)
+	h.Write(fmt.Appendf(nil, "%q", levels))
+	for part := range slices.Chunk(values, 1<<10) {
+		buffer = buffer[:0]
+		for _, v := range part {
+			if math.IsNaN(v) {
+				v = math.NaN()
+			}
+			buffer = binary.LittleEndian.AppendUint64(buffer, math.Float64bits(v))
+		}
+		h.Write(buffer)
+	}
+	return hex.EncodeToString(h.Sum(nil)[:16])
+}
+
+// Named makes one row of codes from a value, as text, for each feature by name.
+func (e Encoder) Named(values map[string]string) (Codes, error) {
+	t := &Table{Source: "--covariates", Rows: 1}
+	for name, text := range values {
+		c := &cells{name: name, verbatim: true}
+		c.addText(text)
+		t.Columns = append(t.Columns, c.column(t, Options{}, Point))
+	}
+	for _, f := range e {
+		if _, err := t.Column(f.Name); err != nil {
+			return nil, fmt.Errorf("the model needs the covariate %q; say --covariates %s=VALUE", f.Name, f.Name)
+		}
+	}
+	if len(values) > len(e) {
+		return nil, fmt.Errorf("--covariates names more than the model's, which are %q", e.Names())
+	}
+	return e.Codes(t)
+}

@@ -1,0 +1,204 @@
+package data
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// The header is looked for in this many rows, or cells if that comes first.
+const (
+	headRows  = 400
+	headCells = 200_000
+)
+
+// grid finds the table in the rows of a text file or a sheet: below the titles,
+// the header and the units, and above the footer.
+type grid struct {
+	*Reader
+	*shape
+	read   func() (record, error)
+	spaced bool
+	header []string
+	// queued rows were read ahead. held rows are the footer, unless data follows them.
+	queued, held []record
+	accepted     int
+}
+
+func (r record) clone() record { return record{r.line, slices.Clone(r.cells)} }
+
+// isRule reports whether a row is empty, or a line drawn across the page.
+func isRule(cells []string) bool {
+	for _, cell := range cells {
+		if cell != "" && (isDigit(cell[0]) || strings.Trim(cell, "-=_+ \t") != "" || cell == "-") {
+			return false
+		}
+	}
+	return true
+}
+
+func (r *Reader) openGrid(spaced bool, read func() (record, error)) error {
+	g := &grid{Reader: r, spaced: spaced}
+	g.read = func() (record, error) {
+		for {
+			rec, err := read()
+			if spaced {
+				rec.cells = withoutTrailingBlanks(rec.cells)
+			}
+			if err != nil || !isRule(rec.cells) {
+				return rec, err
+			}
+		}
+	}
+	var head []record
+	for cells := 0; len(head) < headRows && (cells < headCells || len(head) < 10); {
+		rec, err := g.read()
+		if errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return err
+		}
+		if len(rec.cells) > MaxColumns {
+			return lineError{rec.line, fmt.Errorf("%d columns are more than the limit of %d", len(rec.cells), MaxColumns)}
+		}
+		if spaced && rec.cells[0] == "#" && len(rec.cells) > 1 {
+			rec.cells = append([]string{"#" + rec.cells[1]}, rec.cells[2:]...)
+		}
+		head, cells = append(head, rec.clone()), cells+len(rec.cells)
+	}
+	if len(head) == 0 {
+		return errors.New("the file is empty")
+	}
+
+	g.shape = shapeOf(head)
+	header, first := g.findHeader(head, spaced)
+	g.queued = head[first:]
+	names, titles := numbered(g.width), first
+	if header >= 0 {
+		g.header, titles = head[header].cells, header
+		names = g.names()
+	} else {
+		r.note("no header: the columns are called 1, 2, …")
+	}
+	if titles > 0 {
+		r.note("%d line(s) of titles or comments above the table", titles)
+	}
+	if header >= 0 && first > header+1 {
+		r.note("a row of units on line %d", head[header+1].line)
+	}
+	r.next = g.nextRow
+	return r.setColumns(names)
+}
+
+func (g *grid) names() []string {
+	names := slices.Clone(withoutTrailingBlanks(g.header))
+	if len(names[0]) > 1 {
+		names = uncommented(names)
+	}
+	for i := range names {
+		names[i] = strings.Join(strings.Fields(names[i]), " ")
+	}
+	// R leaves out the name of the column that numbers the rows.
+	indexed := len(g.header) == g.width-1 && len(g.queued) > 1
+	labels := map[string]bool{}
+	for _, r := range g.queued {
+		value, _, numeric := parsePlain(r.cells[0])
+		indexed = indexed && len(withoutTrailingBlanks(r.cells)) == g.width && !labels[r.cells[0]] && (!numeric || value == float64(len(labels)+1))
+		labels[r.cells[0]] = true
+	}
+	if indexed {
+		return append([]string{""}, names...)
+	}
+	for _, r := range g.queued { // unnamed columns at the end count if they hold anything
+		names = padded(names, min(len(g.header), len(withoutTrailingBlanks(r.cells))), "")
+	}
+	return names
+}
+
+var totalLabel = regexp.MustCompile(`^(?i)(grand )?(totals?|sum|summe|gesamt|average|mean):?$`)
+
+// isComment keeps rows whose first cell is text such as #1 or #N/A.
+func (g *grid) isComment(cells []string) bool {
+	return strings.HasPrefix(cells[0], "#") && !missingNumber(cells[0]) &&
+		(g.holdsValues(0) || len(cells) != len(g.columns) || strings.HasPrefix(cells[0], "# "))
+}
+
+// mayBeFooter reports whether a row is a note or a total, should no data follow it.
+func (g *grid) mayBeFooter(cells []string) bool {
+	first := strings.TrimSpace(cells[0])
+	if len(g.columns) == 1 || first == "" || isDigit(first[0]) && (len(cells) >= len(g.columns) || !strings.Contains(first, " ")) {
+		return false
+	}
+	if len(first) <= 12 && strings.ContainsRune("tTsSgGaAmM", rune(first[0])) && totalLabel.MatchString(first) {
+		_, recurs := g.columns[0].index[first]
+		return g.holdsValues(0) || !recurs && len(g.columns[0].numbers) > 1
+	}
+	if len(cells) == len(g.columns) && filled(cells) > 1 && !g.spaced || g.holdsValues(0) && classify(first, &g.dates) <= valueCell {
+		return false
+	}
+	if g.holdsValues(0) {
+		return g.count(cells)[valueCell] == 0 || g.spaced && len(cells) != len(g.columns)
+	}
+	return g.count(cells)[valueCell] == 0 && (len(cells) != len(g.columns) || filled(cells) == 1 && strings.ContainsAny(first, ":©"))
+}
+
+func (g *grid) nextRow() (int, error) {
+	for {
+		var rec record
+		if len(g.queued) > 0 {
+			rec, g.queued = g.queued[0], g.queued[1:]
+		} else {
+			var err error
+			if rec, err = g.read(); err != nil {
+				if len(g.held) > 0 {
+					g.note("%d line(s) of footer from line %d on", len(g.held), g.held[0].line)
+				}
+				return 0, err
+			}
+		}
+		switch {
+		case g.accepted > 0:
+			g.accepted--
+			return rec.line, g.add(rec)
+		case g.isComment(rec.cells):
+			g.note("comment lines within the table")
+		case slices.Equal(rec.cells, g.header) && slices.Contains(g.valued, true) && !countsUp(g.header):
+			g.note("the header is repeated within the table")
+		case len(g.held) < headRows && g.mayBeFooter(rec.cells):
+			g.held = append(g.held, rec.clone())
+		case len(g.held) > 0:
+			g.queued, g.accepted, g.held = slices.Concat(g.held, []record{rec.clone()}, g.queued), len(g.held)+1, nil
+		default:
+			return rec.line, g.add(rec)
+		}
+	}
+}
+
+func (g *grid) add(rec record) error {
+	cells, width := rec.cells, len(g.columns)
+	if len(cells) > width {
+		cells = withoutTrailingBlanks(cells)
+	}
+	if len(cells) > width && g.spaced && !slices.ContainsFunc(cells[width:], isNumber) {
+		if !g.holdsValues(width - 1) {
+			cells[width-1] = strings.Join(cells[width-1:], " ")
+		} else {
+			g.note("remarks after the last column")
+		}
+		cells = cells[:width]
+	}
+	if len(cells) > width || len(cells) < width && g.spaced {
+		return lineError{rec.line, fmt.Errorf("%d cells in a table of %d columns; a cell may hold an unquoted separator, or --delimiter may be needed", len(cells), width)}
+	}
+	for j, c := range g.columns {
+		if j < len(cells) {
+			c.addText(cells[j])
+		} else {
+			c.addText("")
+		}
+	}
+	return nil
+}

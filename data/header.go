@@ -1,0 +1,182 @@
+package data
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// record is one row of a text file or a sheet.
+type record struct {
+	line  int
+	cells []string
+}
+
+type cellClass uint8
+
+const (
+	missingCell cellClass = iota
+	valueCell             // a number or a date
+	typoCell              // starts like a number, but is none
+	wordCell
+)
+
+func classify(cell string, dates *dateParser) cellClass {
+	if missingNumber(cell) {
+		return missingCell
+	}
+	if isNumber(cell) {
+		return valueCell
+	}
+	if _, _, ok := dates.parse(cell); ok {
+		return valueCell
+	}
+	if isDigit(cell[0]) {
+		return typoCell
+	}
+	return wordCell
+}
+
+func withoutTrailingBlanks(cells []string) []string {
+	for len(cells) > 0 && strings.TrimSpace(cells[len(cells)-1]) == "" {
+		cells = cells[:len(cells)-1]
+	}
+	return cells
+}
+
+func filled(cells []string) (count int) {
+	for _, cell := range cells {
+		if strings.TrimSpace(cell) != "" {
+			count++
+		}
+	}
+	return count
+}
+
+// shape is what the first rows show of a table: how wide most rows are, and which
+// columns hold values.
+type shape struct {
+	width  int
+	valued []bool
+	dates  dateParser
+}
+
+func shapeOf(head []record) *shape {
+	s := new(shape)
+	body := slices.DeleteFunc(slices.Clone(head), func(r record) bool { return strings.HasPrefix(r.cells[0], "#") })
+	body = body[len(body)/2:] // titles and headers come before
+	widths, balance := map[int]int{}, []int{}
+	for _, r := range body {
+		if widths[len(r.cells)]++; widths[len(r.cells)] > widths[s.width] || widths[len(r.cells)] == widths[s.width] && len(r.cells) > s.width {
+			s.width = len(r.cells)
+		}
+	}
+	for _, r := range body {
+		balance = padded(balance, len(r.cells), 0)
+		for j, cell := range r.cells {
+			if 2*len(r.cells) > s.width && balance[j] > -5 {
+				balance[j] += map[cellClass]int{valueCell: 1, wordCell: -1, typoCell: -1}[classify(strings.TrimSpace(cell), &s.dates)]
+			}
+		}
+	}
+	for _, votes := range balance {
+		s.valued = append(s.valued, votes > 0)
+	}
+	return s
+}
+
+func (s *shape) holdsValues(column int) bool { return column < len(s.valued) && s.valued[column] }
+
+// count tallies a row's cells in the columns that hold values.
+func (s *shape) count(cells []string) (tally [wordCell + 1]int) {
+	for j, cell := range cells {
+		if s.holdsValues(j) {
+			tally[classify(strings.TrimSpace(cell), &s.dates)]++
+		}
+	}
+	return tally
+}
+
+func (s *shape) wide(cells []string) bool { return 2*filled(cells) > s.width || filled(cells) >= 3 }
+
+// findHeader returns the index of the header, or −1, and that of the first row of data.
+func (s *shape) findHeader(head []record, spaced bool) (header, first int) {
+	fits := func(i int) bool {
+		cells := uncommented(head[i].cells)
+		return (s.wide(cells) || len(cells) >= s.width && s.width == 2 && cells[0] == "") && (!spaced || len(cells) <= s.width)
+	}
+	isData := func(r record) bool {
+		tally := s.count(r.cells)
+		return s.wide(r.cells) && tally[valueCell] > 0 && tally[wordCell] == 0 && !strings.HasPrefix(r.cells[0], "#")
+	}
+	start := slices.IndexFunc(head, isData)
+	if start < 0 { // no numbers to go by: the first of the widest rows
+		widest := slices.MaxFunc(head, func(a, b record) int { return min(filled(a.cells), s.width) - min(filled(b.cells), s.width) })
+		header = slices.IndexFunc(head, func(r record) bool { return r.line == widest.line })
+		return header, header + 1
+	}
+
+	// The nearest row of names above the data; failing that, one with some names.
+	header = -1
+	for _, mostly := range []bool{true, false} {
+		for i := start - 1; i >= 0 && header < 0; i-- {
+			tally := s.count(uncommented(head[i].cells))
+			comment := strings.HasPrefix(head[i].cells[0], "#")
+			names := tally[wordCell] > 0 && (!mostly || tally[wordCell]+tally[typoCell] > tally[valueCell])
+			if fits(i) && names && (!comment || !mostly && len(uncommented(head[i].cells)) == s.width) {
+				header = i
+			}
+		}
+	}
+	switch {
+	case header < 0 && countsUp(head[start].cells) && (start+1 == len(head) || !countsUp(head[start+1].cells)):
+		return start, start + 1
+	case header < 0:
+		for start > 0 && s.count(head[start-1].cells)[valueCell] > 0 && len(head[start-1].cells) == s.width && !strings.HasPrefix(head[start-1].cells[0], "#") {
+			start--
+		}
+		return -1, start
+	case header > 0 && fits(header-1) && filled(head[header-1].cells) >= filled(head[header].cells) && looksLikeUnits(head[header].cells, head[header-1].cells):
+		return header - 1, header + 1
+	}
+	return header, header + 1
+}
+
+// uncommented removes the mark from a header that NumPy or gnuplot wrote as a comment.
+func uncommented(cells []string) []string {
+	first, commented := strings.CutPrefix(cells[0], "#")
+	if !commented || first == "" && len(cells) == 1 {
+		return cells
+	}
+	return append([]string{strings.TrimSpace(first)}, cells[1:]...)
+}
+
+// countsUp recognises column names such as 0, 1, 2 or 1990, 1991, 1992.
+func countsUp(cells []string) bool {
+	run := 0
+	for j := 2; j < len(cells); j++ {
+		before, _, ok := parsePlain(cells[j-1])
+		if value, m, also := parsePlain(cells[j]); !ok || !also || m != noMark || value != before+1 {
+			return false
+		}
+		run++
+	}
+	if run < 1 {
+		return false
+	}
+	return cells[0] == "0" && cells[1] == "1" || !isNumber(cells[0]) && run >= 2
+}
+
+var unit = regexp.MustCompile(`^[(\[].*[)\]]$|[%°/²³^µ$€£]|^(?i:-|units?|deg ?[cf]?|[kcmnd]?(m|g|s|l|pa|w|wh|v|a|j|n|hz|mol|bar)|[kcfh]|hpa|sec|min|hours?|hrs?|days?|years?|yrs?|pp[mb]|rpm|mph|psi|lbs?|ft|in|usd|eur|gbp|percent|count|text|number)$`)
+
+// looksLikeUnits tells a row of units under a header from a header under a title.
+func looksLikeUnits(cells, above []string) bool {
+	units := 0
+	for _, cell := range cells {
+		if unit.MatchString(strings.TrimSpace(cell)) {
+			units++
+		}
+	}
+	distinct := len(slices.Compact(slices.Sorted(slices.Values(cells))))
+	return !strings.HasPrefix(above[0], "#") && (2*units > filled(cells) || filled(cells) < filled(above) && units > 0 || 2*distinct <= len(cells))
+}

@@ -1,0 +1,72 @@
+package data
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"codeberg.org/sbinet/npyio/npy"
+)
+
+func readArray[T int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64 | float32 | float64](r *npy.Reader) (func(int) float64, error) {
+	var values []T
+	err := r.Read(&values)
+	return func(i int) float64 { return float64(values[i]) }, err
+}
+
+var arrayReaders = map[string]func(*npy.Reader) (func(int) float64, error){
+	"f4": readArray[float32], "f8": readArray[float64],
+	"i1": readArray[int8], "i2": readArray[int16], "i4": readArray[int32], "i8": readArray[int64],
+	"u1": readArray[uint8], "u2": readArray[uint16], "u4": readArray[uint32], "u8": readArray[uint64],
+}
+
+func (r *Reader) openNPY(in io.Reader) error {
+	content, err := readBounded(in)
+	if err != nil {
+		return err
+	}
+	// From version 2 on the header's length has four bytes, and the library allocates it unchecked.
+	if len(content) < 12 || content[6] > 1 && (content[10] != 0 || content[11] != 0) {
+		return errors.New("not a readable .npy file: its header is damaged")
+	}
+	array, err := npy.NewReader(bytes.NewReader(content))
+	if err != nil {
+		return fmt.Errorf("not a readable .npy file: %w", err)
+	}
+	described := array.Header.Descr
+	element := strings.TrimLeft(described.Type, "<>|=")
+	read, shape := arrayReaders[element], append(described.Shape, 1)
+	if read == nil || len(shape) < 2 || len(shape) > 3 {
+		return fmt.Errorf("a table needs an array of numbers with one or two axes, not %q of shape %v", described.Type, described.Shape)
+	}
+	rows, columns := shape[0], shape[1]
+	if rows < 0 || columns < 1 || rows > len(content)/columns/int(element[1]-'0') {
+		return fmt.Errorf("the file is too short for an array of shape %v", described.Shape)
+	}
+	if columns > MaxColumns {
+		return fmt.Errorf("%d columns are more than the limit of %d", columns, MaxColumns)
+	}
+	at, err := read(array)
+	if err != nil {
+		return err
+	}
+	r.note("a NumPy array: the columns are called 1, 2, …")
+	row := 0
+	r.next = func() (int, error) {
+		if row == rows {
+			return 0, io.EOF
+		}
+		for j, c := range r.columns {
+			if described.Fortran {
+				c.addNumber(at(j*rows + row))
+			} else {
+				c.addNumber(at(row*columns + j))
+			}
+		}
+		row++
+		return row, nil
+	}
+	return r.setColumns(numbered(columns))
+}

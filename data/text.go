@@ -1,0 +1,189 @@
+package data
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/htmlindex"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/runes"
+	"golang.org/x/text/transform"
+)
+
+type delimiter struct {
+	name string
+	mark rune
+}
+
+// delimiters are in order of preference, for files that two of them fit equally.
+var delimiters = []delimiter{{"tab", '\t'}, {"semicolon", ';'}, {"bar", '|'}, {"comma", ','}, {"space", ' '}}
+
+func (o Options) asksFor(d delimiter) bool {
+	return o.Delimiter == d.name || o.Delimiter == string(d.mark)
+}
+
+// sampleBytes is how much of a text decides its delimiter.
+const sampleBytes = 256 << 10
+
+// meter counts lines and bytes, and refuses text past the limits.
+type meter struct {
+	io.Reader
+	lines, total, sinceRecord int64
+}
+
+func (m *meter) Read(p []byte) (int, error) {
+	n, err := m.Reader.Read(p)
+	m.total, m.sinceRecord = m.total+int64(n), m.sinceRecord+int64(n)
+	if at := bytes.IndexByte(p[:n], 0); at >= 0 {
+		n, err = at, errors.New("this is not text; for UTF-16 without a byte-order mark, say --encoding utf-16le")
+	}
+	m.lines += int64(bytes.Count(p[:n], []byte{'\n'}))
+	switch {
+	case errors.Is(err, encoding.ErrInvalidUTF8):
+		err = errors.New("the text is not UTF-8; try --encoding windows-1252")
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		err = errors.New("the file is cut short")
+	case m.sinceRecord > MaxLineBytes:
+		err = fmt.Errorf("a row is longer than the limit of %d MB, or a quote is never closed", MaxLineBytes>>20)
+	case m.total > MaxTextBytes:
+		err = fmt.Errorf("the text is longer than the limit of %d GB", MaxTextBytes>>30)
+	case err == nil || errors.Is(err, io.EOF):
+		return n, err
+	}
+	return n, lineError{int(m.lines) + 1, err}
+}
+
+func replacing(in io.Reader, old, replacement rune) io.Reader {
+	return transform.NewReader(in, runes.Map(func(r rune) rune {
+		if r == old {
+			return replacement
+		}
+		return r
+	}))
+}
+
+func (d delimiter) reader(in io.Reader) *csv.Reader {
+	if d.mark == ' ' {
+		in = replacing(in, '\t', ' ')
+	}
+	r := csv.NewReader(in)
+	r.Comma, r.LazyQuotes, r.FieldsPerRecord, r.TrimLeadingSpace = d.mark, true, -1, d.mark != '\t'
+	return r
+}
+
+// fit scores a delimiter by how evenly it splits the sample, and how many of the
+// pieces are then numbers or dates.
+func (d delimiter) fit(sample []byte) float64 {
+	r, widths := d.reader(bytes.NewReader(sample)), map[int]int{}
+	var rows, pieces, clean, best int
+	var parser dateParser
+	for rows < 100 {
+		fields, err := r.Read()
+		if err != nil {
+			break
+		}
+		if strings.HasPrefix(fields[0], "#") && rows == 0 {
+			continue
+		}
+		if d.mark == ' ' {
+			fields = withoutTrailingBlanks(fields)
+		}
+		if rows++; len(fields) < 2 {
+			continue
+		}
+		widths[len(fields)]++
+		best = max(best, widths[len(fields)])
+		for _, field := range fields[:min(len(fields), 12)] {
+			if pieces++; classify(strings.TrimSpace(field), &parser) <= valueCell {
+				clean++
+			}
+		}
+	}
+	if best == 0 {
+		return 0
+	}
+	// Spaces occur in all kinds of text, so they must fit clearly better.
+	return float64(best)/float64(rows) + float64(clean)/float64(pieces) - map[rune]float64{' ': 0.3}[d.mark]
+}
+
+func (r *Reader) openText(in io.Reader) error {
+	decoder := encoding.UTF8Validator
+	if r.options.Encoding != "" {
+		named, err := htmlindex.Get(r.options.Encoding)
+		if err != nil {
+			return fmt.Errorf("unknown --encoding %q; try windows-1252, utf-16le or shift_jis", r.options.Encoding)
+		}
+		decoder = named.NewDecoder()
+	}
+	metered := &meter{Reader: transform.NewReader(in, unicode.BOMOverride(decoder))}
+	buffered := bufio.NewReaderSize(metered, sampleBytes)
+	sample, err := buffered.Peek(sampleBytes)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	var text io.Reader = buffered
+	if !bytes.ContainsRune(sample, '\n') && bytes.ContainsRune(sample, '\r') { // as Excel saves for old Macs
+		text, sample = replacing(text, '\r', '\n'), bytes.ReplaceAll(sample, []byte{'\r'}, []byte{'\n'})
+	}
+
+	chosen, best := delimiter{"comma", ','}, 0.5
+	for _, d := range delimiters {
+		if r.options.asksFor(d) {
+			chosen = d
+			break
+		}
+		if score := d.fit(sample); score > best+1e-9 {
+			chosen, best = d, score
+		}
+	}
+	r.note("%s-separated text", chosen.name)
+	r.decimal = func(seen [marks]int) string {
+		if chosen.mark == ',' || chosen.mark != ';' && seen[maybeComma] == 0 {
+			return Point
+		}
+		return ""
+	}
+
+	records := chosen.reader(text)
+	records.ReuseRecord = true
+	return r.openGrid(chosen.mark == ' ', func() (record, error) {
+		fields, err := records.Read()
+		if metered.sinceRecord = 0; err != nil {
+			return record{}, err
+		}
+		line, _ := records.FieldPos(0)
+		for _, field := range fields {
+			if len(field) > MaxCellBytes {
+				return record{}, lineError{line, fmt.Errorf("a cell is longer than the limit of %d MB, or a quote is never closed", MaxCellBytes>>20)}
+			}
+			if swallowsRows(field, chosen.mark) {
+				return record{}, lineError{line, errors.New("a quote opens here and is not closed in its cell")}
+			}
+		}
+		return record{line, fields}, nil
+	})
+}
+
+// swallowsRows tells a stray opening quote from a cell with line breaks: most later
+// lines within the cell then look like rows, with delimiters and numbers.
+func swallowsRows(field string, mark rune) bool {
+	_, rest, broken := strings.Cut(field, "\n")
+	if !broken {
+		return false
+	}
+	lines, numbers := strings.Split(strings.TrimSpace(rest), "\n"), 0
+	for _, line := range lines {
+		pieces := strings.Split(line, string(mark))
+		if len(pieces) > 1 && slices.ContainsFunc(pieces, isNumber) {
+			numbers++
+		}
+	}
+	return 2*numbers > len(lines) || len(lines) > 1000
+}

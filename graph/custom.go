@@ -1,0 +1,126 @@
+package graph
+
+import (
+	"fmt"
+	"hash"
+	"sync/atomic"
+
+	"github.com/chewxy/hm"
+	"gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
+)
+
+// Custom defines a Gorgonia operation on matrices by two functions.
+type Custom struct {
+	// Meaning tells the engine which of its instructions this is.
+	Meaning       any
+	Rows, Columns int
+	// Compute fills out, which starts as zeros, from the operands, all by rows.
+	Compute func(out []float64, operands [][]float64) error
+	// Gradients gives the gradient of each operand from that of the result.
+	// Without it, the result counts as a constant.
+	Gradients func(grad *Node) []*Node
+}
+
+// Apply adds the operation to the graph of its operands.
+func (c Custom) Apply(operands ...*Node) *Node {
+	return must(gorgonia.ApplyOp(&customOp{c, len(operands), customOps.Add(1)}, operands...))
+}
+
+// Meaning is the Meaning of the [Custom] operation that made n, or nil.
+func Meaning(n *Node) any {
+	if op, ok := n.Op().(*customOp); ok {
+		return op.Meaning
+	}
+	return nil
+}
+
+// customOps numbers the operations, so that Gorgonia never merges two of them.
+var customOps atomic.Uint32
+
+type customOp struct {
+	Custom
+	arity int
+	id    uint32
+}
+
+func (op *customOp) Arity() int            { return op.arity }
+func (op *customOp) ReturnsPtr() bool      { return false }
+func (op *customOp) CallsExtern() bool     { return false }
+func (op *customOp) OverwritesInput() int  { return -1 }
+func (op *customOp) Hashcode() uint32      { return op.id }
+func (op *customOp) String() string        { return fmt.Sprintf("%T#%d", op.Meaning, op.id) }
+func (op *customOp) WriteHash(h hash.Hash) { _, _ = fmt.Fprint(h, op.String()) }
+
+func (op *customOp) Type() hm.Type {
+	types := make([]hm.Type, op.arity+1)
+	for i := range types {
+		types[i] = gorgonia.TensorType{Dims: 2, Of: hm.TypeVariable('a')}
+	}
+	return hm.NewFnType(types...)
+}
+
+func (op *customOp) InferShape(...gorgonia.DimSizer) (tensor.Shape, error) {
+	return tensor.Shape{op.Rows, op.Columns}, nil
+}
+
+func (op *customOp) Do(values ...gorgonia.Value) (gorgonia.Value, error) {
+	operands, out := make([][]float64, len(values)), make([]float64, op.Rows*op.Columns)
+	for i, v := range values {
+		operands[i] = Numbers(v)
+	}
+	err := op.Compute(out, operands)
+	return NewTensor(values[0].Dtype(), op.Rows, op.Columns, out), err
+}
+
+func (op *customOp) DiffWRT(operands int) []bool {
+	all := make([]bool, operands)
+	for i := range all {
+		all[i] = op.Gradients != nil
+	}
+	return all
+}
+
+func (op *customOp) SymDiff(_ gorgonia.Nodes, _, grad *Node) (grads gorgonia.Nodes, err error) {
+	if op.Gradients == nil {
+		return make(gorgonia.Nodes, op.arity), nil
+	}
+	err = Try(func() { grads = op.Gradients(grad) })
+	return grads, err
+}
+
+// Convert copies numbers into another precision.
+func Convert[To, From float32 | float64](from []From) []To {
+	to := make([]To, len(from))
+	for i, v := range from {
+		to[i] = To(v)
+	}
+	return to
+}
+
+// NewTensor copies numbers, given by rows, into a matrix for Gorgonia.
+func NewTensor(dtype tensor.Dtype, rows, columns int, numbers []float64) *tensor.Dense {
+	var backing any = Convert[float64](numbers)
+	if dtype == tensor.Float32 {
+		backing = Convert[float32](numbers)
+	}
+	return tensor.New(tensor.WithShape(rows, columns), tensor.WithBacking(backing))
+}
+
+// Numbers copies the entries of a Gorgonia value, by rows.
+func Numbers(v gorgonia.Value) []float64 {
+	if view, ok := v.(tensor.View); ok && view.IsMaterializable() {
+		v = view.Materialize()
+	}
+	switch data := v.Data().(type) {
+	case float32:
+		return []float64{float64(data)}
+	case float64:
+		return []float64{data}
+	case []float32:
+		return Convert[float64](data)
+	case []float64:
+		return Convert[float64](data)
+	}
+	return nil
+}

@@ -1,0 +1,116 @@
+// Package engine runs rollouts: in tiles on all cores, or unrolled on Gorgonia's
+// own machine.
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+
+	"github.com/nsde/nsde/graph"
+	"github.com/nsde/nsde/internal/kernel"
+	"github.com/nsde/nsde/internal/program"
+)
+
+// The back ends.
+const (
+	Fast     = "fast"
+	Gorgonia = "gorgonia"
+	CUDA     = "cuda"
+)
+
+// Batch is the work of one call: Paths paths from each row of Inputs, over Steps
+// turns of the loop. Paths are numbered row by row; such a number is a lane.
+type Batch[T kernel.Float] struct {
+	Inputs       []T
+	Paths, Steps int
+	// Key and a lane's id determine its noise. The id is FirstID plus the lane,
+	// unless Shared lists an id for each path, which every row then uses.
+	Key     uint64
+	FirstID uint32
+	Shared  []uint32
+}
+
+func (b *Batch[T]) id(lane int) uint32 {
+	if b.Shared != nil {
+		return b.Shared[lane%b.Paths]
+	}
+	return b.FirstID + uint32(lane)
+}
+
+// Engine runs one rollout. It is not safe for concurrent use. Its results do not
+// depend on the number of threads.
+type Engine[T kernel.Float] interface {
+	// Forward writes the output of every lane.
+	Forward(weights []T, b Batch[T], out []T) error
+	// Loss returns the mean loss and, unless weightGrad is nil, writes its gradient.
+	Loss(weights []T, b Batch[T], weightGrad []T) (float64, error)
+	// Pullback takes a gradient for every lane's output, and writes those of the
+	// weights and of every lane's input. Either may be nil.
+	Pullback(weights []T, b Batch[T], outGrad, weightGrad, inputGrad []T) error
+}
+
+// Compiled is a lowered rollout, which any number of engines can share.
+type Compiled struct {
+	Rollout     graph.Rollout
+	Layout      *graph.Layout
+	Body, Score *program.Program
+	Outputs     int
+	// Unsupported says why only Gorgonia's machine can run the rollout, if so.
+	Unsupported error
+}
+
+// Compile lowers a rollout, and adds its new parameters to layout.
+func Compile(rollout graph.Rollout, layout *graph.Layout) (*Compiled, error) {
+	c := &Compiled{Rollout: rollout, Layout: layout}
+	lower := func(inputs int, body func(*graph.Graph, *graph.Node) *graph.Node, isLoss bool) (*program.Program, error) {
+		p, err := program.Lower(layout, inputs, body, isLoss)
+		if unsupported, ok := errors.AsType[program.UnsupportedError](err); ok {
+			c.Unsupported, err = unsupported, nil
+		}
+		return p, err
+	}
+	var err error
+	c.Body, err = lower(rollout.Inputs, func(g *graph.Graph, input *graph.Node) *graph.Node {
+		output := rollout.Body(g, input)
+		c.Outputs = graph.Width(output)
+		return output
+	}, false)
+	if err == nil && rollout.Loss != nil {
+		c.Score, err = lower(c.Outputs, rollout.Loss, true)
+	}
+	return c, err
+}
+
+// Options choose how an engine runs. The zero value is the fast back end on all cores.
+type Options struct {
+	Backend string
+	Threads int
+}
+
+// Workers is the number of threads to use. GOMAXPROCS follows a container's CPU limit.
+func (o Options) Workers() int {
+	if o.Threads > 0 {
+		return o.Threads
+	}
+	return runtime.GOMAXPROCS(0)
+}
+
+// Kernels names the code that does the arithmetic in float32.
+func (o Options) Kernels() string {
+	if o.Backend == "" || o.Backend == Fast {
+		return kernel.Sets[float32]()[0].Name
+	}
+	return o.Backend
+}
+
+// New makes an engine for a rollout.
+func New[T kernel.Float](c *Compiled, o Options) (Engine[T], error) {
+	switch {
+	case o.Backend == Gorgonia || c.Unsupported != nil:
+		return &unrolled[T]{Compiled: c, machines: map[shape]*machine{}}, nil
+	case o.Backend == Fast || o.Backend == "":
+		return newTiled(c, kernel.Sets[T]()[0], o.Workers()), nil
+	}
+	return nil, fmt.Errorf("unknown engine %q: use %s or %s", o.Backend, Fast, Gorgonia)
+}

@@ -1,0 +1,78 @@
+package engine
+
+import (
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/nsde/nsde/graph"
+	"github.com/nsde/nsde/internal/kernel"
+)
+
+// Pool runs a rollout for any number of goroutines at once, each on its own
+// thread. It compiles the rollout on first use.
+type Pool[T kernel.Float] struct {
+	Compiled func() (*Compiled, error)
+
+	backend string
+	mutex   sync.Mutex
+	idle    []Engine[T]
+}
+
+// NewPool makes a pool. Other goroutines may read the layout only if the rollout adds no parameter to it.
+func NewPool[T kernel.Float](rollout graph.Rollout, layout *graph.Layout, backend string) *Pool[T] {
+	return &Pool[T]{backend: backend, Compiled: sync.OnceValues(func() (*Compiled, error) { return Compile(rollout, layout) })}
+}
+
+// With lends an engine to use.
+func (p *Pool[T]) With(use func(Engine[T]) error) error {
+	c, err := p.Compiled()
+	if err != nil {
+		return err
+	}
+	var e Engine[T]
+	p.mutex.Lock()
+	if last := len(p.idle) - 1; last >= 0 {
+		e, p.idle = p.idle[last], p.idle[:last]
+	}
+	p.mutex.Unlock()
+	if e == nil {
+		if e, err = New[T](c, Options{Backend: p.backend, Threads: 1}); err != nil {
+			return err
+		}
+	}
+	err = use(e)
+	p.mutex.Lock()
+	p.idle = append(p.idle, e)
+	p.mutex.Unlock()
+	return err
+}
+
+// Forward returns the output of every lane.
+func (p *Pool[T]) Forward(weights []T, b Batch[T]) ([]T, error) {
+	c, err := p.Compiled()
+	if err != nil {
+		return nil, err
+	}
+	out := make([]T, len(b.Inputs)/c.Rollout.Inputs*b.Paths*c.Outputs)
+	return out, p.With(func(e Engine[T]) error { return e.Forward(weights, b, out) })
+}
+
+// Blocks calls work, on all threads, for consecutive ranges of at most size that cover count.
+func (o Options) Blocks(count, size int, work func(from, to int) error) error {
+	var group errgroup.Group
+	group.SetLimit(o.Workers())
+	for from := 0; from < count; from += size {
+		group.Go(func() error { return work(from, min(count, from+size)) })
+	}
+	return group.Wait()
+}
+
+// IDs lists count noise ids from first on, for [Batch.Shared].
+func IDs(first, count int) []uint32 {
+	ids := make([]uint32, count)
+	for i := range ids {
+		ids[i] = uint32(first + i)
+	}
+	return ids
+}

@@ -1,0 +1,217 @@
+package engine
+
+import (
+	"unsafe"
+
+	"github.com/nsde/nsde/graph"
+	"github.com/nsde/nsde/internal/kernel"
+	"github.com/nsde/nsde/internal/program"
+)
+
+// tile takes some lanes through a plan, forwards and backwards, while they are in cache.
+type tile[T kernel.Float] struct {
+	*plan[T]
+	kernels *kernel.Set[T]
+	batch   *Batch[T]
+	weights []T
+	sums    []T
+
+	// Of the lanes, those from used on only fill the last vector. They repeat the last
+	// real lane, so that they stay finite, and their gradient is zero.
+	first, used, lanes int
+	ids                []uint32
+	// The tape holds segment steps. Earlier segments keep only their first state,
+	// and are run again on the way back.
+	segment int
+
+	memory      []T
+	base        [program.Spaces]int
+	tape, saved int
+	spare       int
+}
+
+func roundUp(n, multiple int) int { return (n + multiple - 1) / multiple * multiple }
+
+// resize returns n numbers that start on a cache line, reusing old where it can.
+func resize[T kernel.Float](old []T, n int) []T {
+	if n <= cap(old) {
+		return old[:n]
+	}
+	const line = 64
+	fresh := make([]T, n+line)
+	skip := int(-uintptr(unsafe.Pointer(&fresh[0])) % line / unsafe.Sizeof(fresh[0]))
+	return fresh[skip:][:n]
+}
+
+// open lays the tile out for used lanes from first on, with a tape of at most budget numbers.
+func (t *tile[T]) open(first, used, budget int) {
+	t.first, t.used, t.lanes = first, used, roundUp(used, kernel.Vector)
+	steps, segments := max(t.batch.Steps, 1), 0
+	t.segment = steps
+	if t.reverses {
+		t.segment = min(steps, max(1, budget/max(1, t.Rows[program.Tape]*t.lanes)))
+		segments = (steps - 1) / t.segment
+	}
+	t.base[program.Scratch] = t.Rows[program.Fixed]
+	t.tape = t.base[program.Scratch] + t.Rows[program.Scratch]
+	t.saved = t.tape + t.segment*t.Rows[program.Tape]
+	t.spare = t.saved + segments*t.StateRows
+	t.memory = resize(t.memory, (t.spare+kernel.Block)*t.lanes)
+
+	t.ids = t.ids[:0]
+	for l := range t.lanes {
+		t.ids = append(t.ids, t.batch.id(first+min(l, used-1)))
+	}
+}
+
+func (t *tile[T]) rows(first, count int) []T { return t.memory[first*t.lanes:][:count*t.lanes] }
+
+func (t *tile[T]) at(s program.Slot) []T {
+	if s.Rows == 0 {
+		return nil
+	}
+	return t.rows(t.base[s.Space]+s.Row, s.Rows)
+}
+
+func (t *tile[T]) value(v program.Value) []T { return t.at(t.Slots[v]) }
+
+// loadInput gives each lane the input of its row.
+func (t *tile[T]) loadInput() {
+	input, width, paths := t.value(t.Input), t.Widths[t.Input], t.batch.Paths
+	row, path := t.first/paths, t.first%paths
+	for l := range t.lanes {
+		for c, v := range t.batch.Inputs[row*width:][:width] {
+			input[c*t.lanes+l] = v
+		}
+		if path++; path == paths && l < t.used-1 {
+			row, path = row+1, 0
+		}
+	}
+}
+
+// load fills a gradient from a matrix with a row per lane.
+func (t *tile[T]) load(v program.Value, from []T) {
+	to, width := t.value(v), t.Widths[v]
+	clear(to)
+	for l := range t.used {
+		for c, x := range from[(t.first+l)*width:][:width] {
+			to[c*t.lanes+l] = x
+		}
+	}
+}
+
+// store writes a value to a matrix with a row per lane.
+func (t *tile[T]) store(v program.Value, to []T) {
+	from, width := t.value(v), t.Widths[v]
+	for l := range t.used {
+		row := to[(t.first+l)*width:][:width]
+		for c := range row {
+			row[c] = from[c*t.lanes+l]
+		}
+	}
+}
+
+func (t *tile[T]) savedState(step int) []T {
+	return t.rows(t.saved+step/t.segment*t.StateRows, t.StateRows)
+}
+
+func (t *tile[T]) forward() {
+	t.run(program.Before, 0)
+	for step := range t.batch.Steps {
+		if step%t.segment == 0 && step+t.segment < t.batch.Steps {
+			copy(t.savedState(step), t.rows(0, t.StateRows))
+		}
+		t.run(program.Step, step)
+	}
+	t.run(program.After, 0)
+}
+
+func (t *tile[T]) backward() {
+	t.run(program.ReverseAfter, 0)
+	for step := t.batch.Steps - 1; step >= 0; step-- {
+		if (step+1)%t.segment == 0 && step+1 < t.batch.Steps {
+			copy(t.rows(0, t.StateRows), t.savedState(step))
+			for again := step + 1 - t.segment; again <= step; again++ {
+				t.run(program.Step, again)
+			}
+		}
+		t.run(program.ReverseStep, step)
+	}
+	t.run(program.ReverseBefore, 0)
+}
+
+func (t *tile[T]) matrix(m *program.Matrix) []T {
+	switch {
+	case m == nil:
+		return nil
+	case m.Constant:
+		return t.constants[m.Offset:][:m.Rows*m.Columns]
+	}
+	return t.weights[m.Offset:][:m.Rows*m.Columns]
+}
+
+func (t *tile[T]) run(phase program.Phase, step int) {
+	t.base[program.Tape] = t.tape + step%t.segment*t.Rows[program.Tape]
+	k, lanes := t.kernels, t.lanes
+	for i := range t.code[phase] {
+		in := &t.code[phase][i]
+		out, x, y := t.at(in.out), t.at(in.x), t.at(in.y)
+		switch in.Op {
+		case program.Map:
+			k.Map(in.Fn, out, x, y, t.at(in.z), in.a, in.b)
+		case program.Dense:
+			perOut, perIn := 1, in.out.Rows
+			if in.Transposed {
+				perOut, perIn = in.x.Rows, 1
+			}
+			k.Dense(out, x, t.matrix(in.Weight), t.matrix(in.Bias), y, in.out.Rows, in.x.Rows, perOut, perIn, lanes)
+		case program.Outer:
+			k.Outer(t.sums[in.sums:], x, y, in.x.Rows, in.y.Rows, lanes)
+		case program.RowSum:
+			k.RowSums(t.sums[in.sums:], x, in.x.Rows, lanes)
+		case program.Route:
+			k.Route(out, x, y, in.Routing.Ends, in.Routing.Sources, lanes)
+		case program.Noise:
+			fillNoise(k, out, t.rows(t.spare, 1), t.ids, t.batch.Key, step)
+		case program.Mix:
+			t.mix(in.Mix, out, x)
+		}
+	}
+}
+
+// fillNoise writes one step's noise, a row per coordinate. Normals come in pairs,
+// so an odd last coordinate discards its twin into spare.
+func fillNoise[T kernel.Float](k *kernel.Set[T], out, spare []T, ids []uint32, key uint64, step int) {
+	lanes := len(ids)
+	pairs := (len(out)/lanes + 1) / 2
+	for pair := range pairs {
+		first := out[2*pair*lanes:]
+		second := first[lanes:]
+		if len(second) == 0 {
+			second = spare
+		}
+		k.Normals(first, second, ids, key, uint32(step*pairs+pair))
+	}
+}
+
+// StepNoise returns the noise that lanes with these ids get at a step, a row per lane.
+func StepNoise[T kernel.Float](key uint64, ids []uint32, step, width int) []T {
+	lanes := roundUp(len(ids), kernel.Vector)
+	padded, drawn, noise := make([]uint32, lanes), make([]T, (width+1)*lanes), make([]T, len(ids)*width)
+	copy(padded, ids)
+	fillNoise(kernel.Sets[T]()[0], drawn[:width*lanes], drawn[width*lanes:], padded, key, step)
+	for i := range noise {
+		noise[i] = drawn[i%width*lanes+i/width]
+	}
+	return noise
+}
+
+func (t *tile[T]) mix(m graph.Mix, out, x []T) {
+	paths := t.batch.Paths
+	for row := 0; row < len(x); row += t.lanes {
+		for at := row; at < row+t.used; at += paths {
+			graph.MixRow(m, out[at:], x[at:at+paths])
+		}
+		copy(out[row+t.used:row+t.lanes], x[row+t.used:])
+	}
+}

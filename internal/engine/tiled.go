@@ -1,0 +1,209 @@
+package engine
+
+import (
+	"github.com/nsde/nsde/internal/kernel"
+	"github.com/nsde/nsde/internal/program"
+)
+
+const (
+	// tapeBudget is how many numbers of hidden layers a worker keeps for the reverse pass.
+	tapeBudget = 4 << 20
+	// maxChunks bounds the partial gradients, and with them the threads that one call can use.
+	maxChunks = 256
+	// sumBudget bounds the numbers in all partial gradients together.
+	sumBudget = 32 << 20
+	// sumPiece is how many partial sums one task adds up.
+	sumPiece = 4096
+)
+
+// tiled is the fast back end. It cuts a batch into groups of whole rows, and those
+// into tiles. Consecutive groups form chunks, each with its own partial gradient.
+// The cut depends on the batch alone, so any number of threads gives the same bits.
+type tiled[T kernel.Float] struct {
+	*Compiled
+	kernels        *kernel.Set[T]
+	crew           *crew
+	workers        []worker[T]
+	bodies, scores map[program.Wanted]*plan[T]
+	budget         int
+	// The tasks are bound once, since binding a method allocates.
+	chunkTask, sumTask func(worker, index int)
+
+	call                              call[T]
+	body, loss                        *plan[T]
+	lanes, groupLanes, groups, chunks int
+	sums                              []T
+	losses                            [maxChunks]float64
+}
+
+// call holds the arguments of the call in progress.
+type call[T kernel.Float] struct {
+	batch                                        Batch[T]
+	weights, out, outGrad, weightGrad, inputGrad []T
+	scored                                       bool
+}
+
+type worker[T kernel.Float] struct {
+	tiles []*tile[T]
+	loss  *tile[T]
+}
+
+func newTiled[T kernel.Float](c *Compiled, kernels *kernel.Set[T], threads int) *tiled[T] {
+	e := &tiled[T]{
+		Compiled: c, kernels: kernels, crew: newCrew(threads), workers: make([]worker[T], threads), budget: tapeBudget,
+		bodies: map[program.Wanted]*plan[T]{}, scores: map[program.Wanted]*plan[T]{},
+	}
+	e.chunkTask, e.sumTask = e.runChunk, e.addSums
+	return e
+}
+
+func (e *tiled[T]) Forward(weights []T, b Batch[T], out []T) error {
+	e.run(call[T]{batch: b, weights: weights, out: out})
+	return nil
+}
+
+func (e *tiled[T]) Loss(weights []T, b Batch[T], weightGrad []T) (float64, error) {
+	e.run(call[T]{batch: b, weights: weights, weightGrad: weightGrad, scored: true})
+	var total float64
+	for _, loss := range e.losses[:e.chunks] {
+		total += loss
+	}
+	return total / float64(e.lanes), nil
+}
+
+func (e *tiled[T]) Pullback(weights []T, b Batch[T], outGrad, weightGrad, inputGrad []T) error {
+	e.run(call[T]{batch: b, weights: weights, outGrad: outGrad, weightGrad: weightGrad, inputGrad: inputGrad})
+	return nil
+}
+
+func planFor[T kernel.Float](plans map[program.Wanted]*plan[T], p *program.Program, want program.Wanted) *plan[T] {
+	if plans[want] == nil {
+		plans[want] = newPlan[T](p, want)
+	}
+	return plans[want]
+}
+
+// wholeRows is the lanes of the fewest rows that nearly fill their vectors, and at
+// least one tile.
+func wholeRows(paths int) int {
+	lanes := max(1, kernel.TileLanes/paths) * paths
+	for lanes*10 < roundUp(lanes, kernel.Vector)*9 {
+		lanes += paths
+	}
+	return lanes
+}
+
+func (e *tiled[T]) run(c call[T]) {
+	e.call = c
+	e.body = planFor(e.bodies, e.Body, program.Wanted{Weights: c.weightGrad != nil, Input: c.inputGrad != nil})
+	e.lanes, e.groupLanes = len(c.batch.Inputs)/e.Rollout.Inputs*c.batch.Paths, kernel.TileLanes
+	if c.scored {
+		e.loss = planFor(e.scores, e.Score, program.Wanted{Input: e.body.reverses})
+		e.groupLanes = wholeRows(c.batch.Paths)
+	}
+	size := len(e.body.targets)
+	e.groups = (e.lanes + e.groupLanes - 1) / e.groupLanes
+	e.chunks = min(e.groups, maxChunks, max(2, sumBudget/max(size, 1)))
+	e.sums = resize(e.sums, e.chunks*size)
+	e.crew.run(e.chunks, e.chunkTask)
+
+	if c.weightGrad != nil {
+		e.crew.run((size+sumPiece-1)/sumPiece, e.sumTask)
+		clear(c.weightGrad)
+		for i, target := range e.body.targets {
+			if target >= 0 {
+				c.weightGrad[target] += e.sums[i]
+			}
+		}
+	}
+}
+
+// addSums adds one piece of every chunk's partial gradient to the first chunk's.
+func (e *tiled[T]) addSums(_, piece int) {
+	size := len(e.body.targets)
+	total := e.sums[piece*sumPiece : min(size, (piece+1)*sumPiece)]
+	for chunk := 1; chunk < e.chunks; chunk++ {
+		e.kernels.Map(kernel.Add, total, total, e.sums[chunk*size+piece*sumPiece:][:len(total)], nil, 0, 0)
+	}
+}
+
+func (e *tiled[T]) runChunk(worker, chunk int) {
+	sums := e.sums[chunk*len(e.body.targets):][:len(e.body.targets)]
+	clear(sums)
+	var loss float64
+	for group := chunk * e.groups / e.chunks; group < (chunk+1)*e.groups/e.chunks; group++ {
+		first := group * e.groupLanes
+		loss += e.runGroup(&e.workers[worker], sums, first, min(e.groupLanes, e.lanes-first))
+	}
+	e.losses[chunk] = loss
+}
+
+func (e *tiled[T]) prepare(t *tile[T], p *plan[T], sums []T) *tile[T] {
+	t.plan, t.kernels, t.batch, t.weights, t.sums = p, e.kernels, &e.call.batch, e.call.weights, sums
+	return t
+}
+
+func (e *tiled[T]) runGroup(w *worker[T], sums []T, first, lanes int) (loss float64) {
+	count := (lanes + kernel.TileLanes - 1) / kernel.TileLanes
+	for len(w.tiles) < count {
+		w.tiles = append(w.tiles, new(tile[T]))
+	}
+	tiles, width := w.tiles[:count], roundUp((lanes+count-1)/count, kernel.Vector)
+	for i, t := range tiles {
+		e.prepare(t, e.body, sums).open(first+i*width, min(width, lanes-i*width), e.budget/count)
+		t.loadInput()
+		t.forward()
+		if e.call.out != nil {
+			t.store(t.Output, e.call.out)
+		}
+		if e.call.outGrad != nil {
+			t.load(t.OutputGrad, e.call.outGrad)
+		}
+	}
+	if e.call.scored {
+		if w.loss == nil {
+			w.loss = new(tile[T])
+		}
+		e.prepare(w.loss, e.loss, nil).open(first, lanes, e.budget)
+		loss = e.score(w.loss, tiles)
+	}
+	for i := count - 1; i >= 0 && e.body.reverses; i-- {
+		tiles[i].backward()
+		if e.call.inputGrad != nil {
+			tiles[i].store(e.body.InputGrad, e.call.inputGrad)
+		}
+	}
+	return loss
+}
+
+// score runs the loss on a group's outputs, side by side in one wide tile, and
+// hands each tile its gradient.
+func (e *tiled[T]) score(wide *tile[T], tiles []*tile[T]) (total float64) {
+	part := func(v program.Value, t *tile[T], row int) []T {
+		return wide.value(v)[row*wide.lanes+t.first-wide.first:][:t.lanes]
+	}
+	for _, t := range tiles {
+		for row := range e.Outputs {
+			copy(part(wide.Input, t, row), t.value(t.Output)[row*t.lanes:])
+		}
+	}
+	wide.forward()
+	for _, loss := range wide.value(wide.Output)[:wide.used] {
+		total += float64(loss)
+	}
+	if !wide.reverses {
+		return total
+	}
+	seed := wide.value(wide.OutputGrad)
+	clear(seed)
+	for l := range wide.used {
+		seed[l] = 1 / T(e.lanes)
+	}
+	wide.backward()
+	for _, t := range tiles {
+		for row := range e.Outputs {
+			copy(t.value(t.OutputGrad)[row*t.lanes:], part(wide.InputGrad, t, row))
+		}
+	}
+	return total
+}

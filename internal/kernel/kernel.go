@@ -1,0 +1,108 @@
+// Package kernel is the arithmetic of one tile.
+//
+// A tile is a matrix laid out [feature][lane], with one noise path per lane and
+// a multiple of Vector lanes. Every kernel has a portable Go form; float32 also
+// has generated assembly, which the purego build tag turns off.
+package kernel
+
+//go:generate go run -C gen . -out ../kernels_amd64.s -stubs ../kernels_amd64.go -pkg kernel -neon ../kernels_arm64.s
+
+// Float is a type that the kernels compute in.
+type Float interface{ float32 | float64 }
+
+const (
+	// Vector is the granularity of a tile's lanes.
+	Vector = 16
+	// TileLanes is the widest tile that keeps a hidden layer in the first-level cache.
+	TileLanes = 64
+	// Block is the side of the square blocks in which Outer stores its result.
+	Block = 4
+)
+
+type (
+	mapFunc[T Float]   func(out, x, y, z []T, a, b T)
+	denseFunc[T Float] func(out, x, w, bias, addend []T, outs, ins, perOut, perIn, lanes int)
+)
+
+// Set is one implementation of every kernel. Its methods panic on slices that
+// are too short: that is a bug in the caller, and assembly would not notice it.
+type Set[T Float] struct {
+	Name string
+
+	maps [fnCount]mapFunc[T]
+	// dense[i] handles a strip of (i+1)*Vector lanes.
+	dense   []denseFunc[T]
+	outer   func(grad, x, dy []T, inBlocks, outBlocks, lanes int)
+	rowSums func(sums, x []T, rows, lanes int)
+	route   func(out, x, addend []T, ends, sources []int32, lanes int)
+	normals func(first, second []T, ids []uint32, key0, key1, counter uint32)
+}
+
+// Sets lists what this CPU can run, fastest first. The last is the portable one.
+func Sets[T Float]() []*Set[T] {
+	native, _ := any(nativeSets()).([]*Set[T])
+	return append(native, portableSet[T]())
+}
+
+// Map sets out[i] = fn(x[i], y[i], z[i]). Operands that fn does not take are nil.
+// The length is a multiple of Vector, and out may be one of the operands.
+func (s *Set[T]) Map(fn Fn, out, x, y, z []T, a, b T) {
+	n, arity := len(out), fn.Arity()
+	if n%Vector != 0 || len(x) != n || arity > 1 && len(y) != n || arity > 2 && len(z) != n {
+		panic("kernel: operands of unequal length")
+	}
+	s.maps[fn](out, x, y, z, a, b)
+}
+
+// Dense sets out[o] = start + Σ_i w[o*perOut+i*perIn]·x[i] for each row o of out,
+// where start is bias[o], else the row addend[o], else zero.
+func (s *Set[T]) Dense(out, x, w, bias, addend []T, outs, ins, perOut, perIn, lanes int) {
+	if len(out) != outs*lanes || len(x) != ins*lanes || len(w) != outs*ins ||
+		bias != nil && len(bias) != outs || addend != nil && len(addend) != len(out) {
+		panic("kernel: dense layer of the wrong shape")
+	}
+	for at := 0; ; {
+		vectors := min(len(s.dense), (lanes-at)/Vector)
+		s.dense[vectors-1](out, x, w, bias, addend, outs, ins, perOut, perIn, lanes)
+		width := vectors * Vector
+		if at += width; at == lanes {
+			return
+		}
+		out, x, addend = out[width:], x[min(width, len(x)):], addend[min(width, len(addend)):]
+	}
+}
+
+// Blocks is the number of blocks that cover n rows.
+func Blocks(n int) int { return (n + Block - 1) / Block }
+
+// BlockIndex is where Outer keeps the entry (in, out) of a matrix with outs columns.
+func BlockIndex(in, out, outs int) int {
+	return (in/Block*Blocks(outs)+out/Block)*Block*Block + in%Block*Block + out%Block
+}
+
+// Outer adds Σ_lane x[i]·dy[o] to grad[BlockIndex(i, o, outs)]. To need no edge
+// cases it reads x and dy up to a whole block, so both need that spare capacity.
+func (s *Set[T]) Outer(grad, x, dy []T, ins, outs, lanes int) {
+	in, out := Blocks(ins), Blocks(outs)
+	s.outer(grad[:in*out*Block*Block], x[:in*Block*lanes], dy[:out*Block*lanes], in, out, lanes)
+}
+
+// RowSums adds each row of x to its Vector partial sums.
+func (s *Set[T]) RowSums(sums, x []T, rows, lanes int) {
+	s.rowSums(sums[:rows*Vector], x[:rows*lanes], rows, lanes)
+}
+
+// Route sets row r of out to addend's row (if any) plus the rows of x listed in
+// sources[ends[r-1]:ends[r]].
+func (s *Set[T]) Route(out, x, addend []T, ends, sources []int32, lanes int) {
+	if len(out) != len(ends)*lanes || addend != nil && len(addend) != len(out) {
+		panic("kernel: route of the wrong shape")
+	}
+	s.route(out, x, addend, ends, sources, lanes)
+}
+
+// Normals fills two rows with independent standard normals. Each pair is a pure
+// function of the key, the counter and the lane's id.
+func (s *Set[T]) Normals(first, second []T, ids []uint32, key uint64, counter uint32) {
+	s.normals(first[:len(ids)], second[:len(ids)], ids, uint32(key), uint32(key>>32), counter)
+}

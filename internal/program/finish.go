@@ -1,0 +1,106 @@
+package program
+
+import (
+	"slices"
+
+	"github.com/nsde/nsde/internal/kernel"
+)
+
+// Finish returns a copy that is ready to run: with the reverse pass for the wanted
+// gradients, with the loop's assignments spelled out, pruned and fused.
+func (p *Program) Finish(want Wanted) *Program {
+	f := *p
+	f.Widths = slices.Clone(p.Widths)
+	for phase := range f.Code {
+		f.Code[phase] = slices.Clone(p.Code[phase])
+	}
+	if want != (Wanted{}) {
+		f.addReverse(want)
+	}
+	for _, s := range f.States {
+		f.Code[Before] = append(f.Code[Before], assign(s.Variable, s.Start))
+		f.Code[Step] = slices.Concat([]Instruction{assign(s.Current, s.Variable)}, f.Code[Step], []Instruction{assign(s.Variable, s.Next)})
+	}
+	for f.prune() {
+	}
+	for phase := range Phases {
+		f.fuse(phase)
+	}
+	return &f
+}
+
+// uses counts the readers of each value, the program's caller among them.
+func (p *Program) uses() []int {
+	uses := make([]int, len(p.Widths))
+	for _, v := range []Value{p.Output, p.InputGrad} {
+		uses[v]++
+	}
+	for _, s := range p.States {
+		uses[s.Variable]++
+	}
+	for _, in := range slices.Concat(p.Code[:]...) {
+		for _, v := range in.In {
+			uses[v]++
+		}
+	}
+	return uses
+}
+
+// prune drops instructions whose result is not read, and reports whether it did.
+func (p *Program) prune() (dropped bool) {
+	uses := p.uses()
+	for phase, code := range p.Code {
+		p.Code[phase] = slices.DeleteFunc(code, func(in Instruction) bool { return uses[in.Out] == 0 })
+		dropped = dropped || len(p.Code[phase]) < len(code)
+	}
+	return dropped
+}
+
+// fuse merges each instruction that has a single reader into that reader, where
+// one kernel does both.
+func (p *Program) fuse(phase Phase) {
+	uses, code := p.uses(), p.Code[phase]
+	for i := 0; i < len(code); i++ {
+		for operand, v := range code[i].In[:2] {
+			j := slices.IndexFunc(code[:i], func(in Instruction) bool { return in.Out == v })
+			if v == 0 || uses[v] != 1 || j < 0 {
+				continue
+			}
+			overwritten := slices.ContainsFunc(code[j+1:i], func(in Instruction) bool {
+				return in.Out != 0 && slices.Contains(code[j].In[:], in.Out)
+			})
+			if merged, ok := merge(code[j], code[i], code[i].In[1-operand]); ok && !overwritten {
+				code[i] = merged
+				code = slices.Delete(code, j, j+1)
+				i -= 2 // the merged instruction may merge again
+				break
+			}
+		}
+	}
+	p.Code[phase] = code
+}
+
+// merge combines first with second, whose other operand is given.
+func merge(first, second Instruction, other Value) (Instruction, bool) {
+	first.Out = second.Out
+	if first.Op != Map && first.In[0] == first.Out {
+		return first, false // only Map works in place
+	}
+	switch {
+	case second.is(kernel.Affine) && second.A == 1 && second.B == 0:
+		return first, first.Op != Noise
+	case first.is(kernel.Affine) && second.is(kernel.Affine):
+		first.A, first.B = second.A*first.A, second.A*first.B+second.B
+	case !second.is(kernel.Add):
+		return first, false
+	case first.is(kernel.Mul):
+		first.Fn, first.In[2] = kernel.MulAdd, other
+	case first.is(kernel.Affine) && first.B == 0:
+		first.Fn, first.In[1] = kernel.AddScaled, other
+	case (first.Op == Dense || first.Op == Route) && first.Bias == nil && first.In[1] == 0:
+		first.In[1] = other
+	default:
+		return first, false
+	}
+	return first, true
+}

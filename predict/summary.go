@@ -1,0 +1,99 @@
+package predict
+
+import (
+	"math"
+	"slices"
+
+	"github.com/nsde/nsde/data"
+)
+
+// Summary is what the paths of all members say of one target in one row, in
+// standardised units and before calibration.
+type Summary struct {
+	Mean float64
+	// The variance of the paths' means within a member, that of their last step, and
+	// that of the members' means.
+	Paths, LastStep, Members float64
+	// Shape is evenly spaced quantiles of the paths' means, with mean 0 and variance 1.
+	Shape []float64
+}
+
+// summarise takes the last-step Gaussians of each member's paths. It uses means as scratch.
+func summarise(means, variances []float64, members, bins int) (s Summary) {
+	paths, n := len(means)/members, float64(len(means))
+	for _, mean := range means {
+		s.Mean += mean / n
+	}
+	for own := range slices.Chunk(means, paths) {
+		var centre float64
+		for _, mean := range own {
+			centre += mean / float64(paths)
+		}
+		for i := range own {
+			own[i] -= centre
+			s.Paths += own[i] * own[i] / n
+		}
+		s.Members += square(centre-s.Mean) / float64(max(1, members-1))
+	}
+	for _, variance := range variances {
+		s.LastStep += variance / n
+	}
+	if paths == 1 || !(s.Paths > 0) || bins == 0 {
+		s.Shape = []float64{0}
+		return s
+	}
+
+	slices.Sort(means)
+	s.Shape = make([]float64, bins)
+	var variance float64
+	for bin := range s.Shape {
+		for _, mean := range means[bin*len(means)/bins : (bin+1)*len(means)/bins] {
+			s.Shape[bin] += mean
+		}
+		variance += square(s.Shape[bin]) / float64(bins)
+	}
+	for bin := range s.Shape {
+		s.Shape[bin] /= math.Sqrt(variance)
+	}
+	return s
+}
+
+// Calibration turns a [Summary] into a [Law]. It is fitted on held-out rows.
+type Calibration struct {
+	// Spread scales the paths' means about their centre.
+	Spread float64 `json:"spread"`
+	// A bump's squared width is Noise²·(Paths + LastStep) + Members²·Members + Floor².
+	Noise   float64 `json:"noise"`
+	Members float64 `json:"members"`
+	Floor   float64 `json:"floor"`
+	Tail    int     `json:"tail"`
+}
+
+// Uncalibrated keeps about the variance that the model itself gives.
+var Uncalibrated = Calibration{Spread: 0.8, Noise: 0.6, Members: 1, Floor: 1e-4}
+
+// Law is the law in the target's units. It stores the centres in the given slice.
+func (c Calibration) Law(s Summary, target data.Feature, centres []float64) Law {
+	width := math.Sqrt(square(c.Noise)*(s.Paths+s.LastStep) + square(c.Members)*s.Members + square(c.Floor))
+	return s.law(c.Spread*math.Sqrt(s.Paths), width, c.Tail, target, centres)
+}
+
+func (s Summary) law(spread, width float64, tail int, target data.Feature, centres []float64) Law {
+	shape := s.Shape
+	if spread == 0 {
+		shape = shape[:1]
+	}
+	centres = centres[:0]
+	for _, q := range shape {
+		centres = append(centres, target.Mean+target.Scale*(s.Mean+spread*q))
+	}
+	return Law{centres, target.Scale * width, tail, target.Log}
+}
+
+// forecastLaw keeps the variance as it is. Over many steps the last is too narrow to
+// smooth the quantiles, so the bumps take at least a fixed share of the variance.
+func (s Summary) forecastLaw(state data.Feature) Law {
+	total := s.Paths + s.LastStep
+	bumps := max(s.LastStep, 0.08*total)
+	return s.law(math.Sqrt(total-bumps), math.Sqrt(bumps), 0, state, s.Shape)
+}
