@@ -214,3 +214,11 @@ func (t *Table) Select(rows []int) *Table {
 	}
 	return part
 }
+
+// Written is a cell as the file has it, if the column was read verbatim, and else its label.
+func (c *Column) Written(row int) string {
+	if c.Verbatim != nil {
+		return c.Verbatim[row]
+	}
+	return c.Label(row)
+}

@@ -104,7 +104,13 @@ func (g *Graph) Parameters() map[*Node]Parameter {
 
 // Constant is the same numbers for every path.
 func (g *Graph) Constant(values ...float64) *Node {
-	return g.Broadcast(g.matrix("constant", 1, len(values), gorgonia.WithValue(NewTensor(g.dtype, 1, len(values), values))))
+	return g.Broadcast(g.ConstantMatrix(1, values))
+}
+
+// ConstantMatrix is a fixed matrix, given by rows, for [Graph.MatMul].
+func (g *Graph) ConstantMatrix(rows int, values []float64) *Node {
+	columns := len(values) / rows
+	return g.matrix("constant", rows, columns, gorgonia.WithValue(NewTensor(g.dtype, rows, columns, values)))
 }
 
 // Operands lists the operands of a node, in order.

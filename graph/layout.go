@@ -9,13 +9,14 @@ import (
 // MaxParameters limits the size of one network.
 const MaxParameters = 50_000_000
 
-// Init says how a parameter starts and whether weight decay applies to it.
+// Init says how a parameter starts and how strongly it decays.
 type Init struct {
 	// Mean is repeated over the entries, row by row. Empty means zero.
 	Mean []float64
 	// Spread is the standard deviation of the normal noise added to Mean.
 	Spread float64
-	Decay  bool
+	// Decay multiplies the optimiser's weight decay. Biases leave it at 0.
+	Decay float64
 }
 
 // Parameter is one trainable matrix, stored by rows in a flat weight vector.

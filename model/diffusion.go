@@ -138,3 +138,20 @@ func (n Diffusion) Variances() *graph.Node {
 		func() *graph.Node { return g.Route(g.Square(n.Matrix), graph.Summing(d*d, d)) },
 	)
 }
+
+// Covariance is all of a, by rows.
+func (n Diffusion) Covariance() *graph.Node {
+	g, d := n.Graph, n.dim()
+	return n.sum(
+		func() *graph.Node {
+			return g.Route(g.Square(n.Diagonal), graph.NewRouting(d*d, d, func(j int) []int { return []int{j*d + j} }).Transposed())
+		},
+		func() *graph.Node {
+			rows := make([]*graph.Node, d)
+			for j := range rows {
+				rows[j] = g.MatVec(n.Matrix, g.Columns(n.Matrix, j*d, d))
+			}
+			return g.Join(rows...)
+		},
+	)
+}

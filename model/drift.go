@@ -13,6 +13,8 @@ const (
 	startGain = 0.1
 	// wallStrength is how hard a series' drift pulls back from beyond its reach.
 	wallStrength = 2
+	// dataShare is the part of the reach that the data span.
+	dataShare = 0.5
 )
 
 // DriftAt is f at x. Covariates may be nil. Only a ResNet's blocks differ.
@@ -33,10 +35,13 @@ func (s *Spec) DriftAt(g *graph.Graph, x, covariates *graph.Node, block int) *gr
 }
 
 // seriesDrift is bounded within the reach and has a wall beyond it, so that every
-// path stays finite. Its network starts at zero, leaving the linear part.
+// path stays finite. It is a linear part, a cubic one and a network; the last two start at zero.
 func (s *Spec) seriesDrift(g *graph.Graph, name string, x, covariates *graph.Node) *graph.Node {
 	middle, reach, scale := g.Constant(s.Series.Middle...), g.Constant(s.Series.Reach...), g.Constant(s.Series.DriftScale...)
-	within := g.Add(middle, g.Mul(reach, g.Clamp(g.Div(g.Sub(x, middle), reach), -1, 1)))
+	clamped := func(share float64) *graph.Node {
+		return g.Add(middle, g.Mul(reach, g.Clamp(g.Div(g.Sub(x, middle), reach), -share, share)))
+	}
+	within := clamped(1)
 	wall := g.Scale(wallStrength, g.Sub(within, x))
 	if s.MaxGrowth != nil {
 		return g.Add(s.cappedDrift(g, x, covariates), g.Mul(scale, wall))
@@ -45,7 +50,7 @@ func (s *Spec) seriesDrift(g *graph.Graph, name string, x, covariates *graph.Nod
 	linear := g.Parameter(LinearWeight, graph.Width(input), s.Dim(), graph.Init{})
 	f := g.Add(g.MatMul(input, linear), bias(g, "drift.linear", s.Dim(), graph.Init{}), wall)
 	if s.Kind != Linear {
-		f = g.Add(f, s.Drift.Apply(g, name, g.Join(x, covariates), Head{Outputs: s.Dim()}))
+		f = g.Add(f, s.cubic(g, name, clamped(dataShare)), s.Drift.Apply(g, name, g.Join(x, covariates), Head{Outputs: s.Dim()}))
 	}
 	return g.Mul(scale, f)
 }
@@ -60,12 +65,12 @@ const (
 // to slopes in [0, 1]. Whatever the weights, its growth is at most M: see docs/analysis.md.
 func (s *Spec) cappedDrift(g *graph.Graph, x, covariates *graph.Node) *graph.Node {
 	d, width, act := s.Dim(), s.Drift.Width, activations[s.Drift.Activation]
-	w, r, turn := weights(g, "drift.0", d, width, 1), weights(g, "drift.mix", d, width, 1), weights(g, "drift.turn", d, d, startGain)
+	w, r, turn := s.Drift.weights(g, "drift.0", d, width, 1), s.Drift.weights(g, "drift.mix", d, width, 1), s.Drift.weights(g, "drift.turn", d, d, startGain)
 	z := g.Add(g.MatMul(x, w), bias(g, "drift.0", width, graph.Init{Spread: hiddenBiasSpread}))
 	offset := bias(g, "drift.out", d, graph.Init{})
 	if covariates != nil {
-		z = g.Add(z, g.MatMul(covariates, weights(g, "drift.covariates.0", s.Covariates(), width, 1)))
-		offset = g.Add(offset, g.MatMul(covariates, weights(g, "drift.covariates.out", s.Covariates(), d, 0)))
+		z = g.Add(z, g.MatMul(covariates, s.Drift.weights(g, "drift.covariates.0", s.Covariates(), width, 1)))
+		offset = g.Add(offset, g.MatMul(covariates, s.Drift.weights(g, "drift.covariates.out", s.Covariates(), d, 0)))
 	}
 	hidden := g.Scale(1/(act.high-act.low), g.Sub(act.apply(g, z), g.Scale(act.low, z)))
 	return g.Add(

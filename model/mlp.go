@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 
@@ -31,6 +32,9 @@ type MLP struct {
 	Width      int    `json:"width"`
 	Depth      int    `json:"depth"`
 	Activation string `json:"activation"`
+	// Sharpness scales the first layer's starting weights, and Decay the weight decay. 0 means 1.
+	Sharpness float64 `json:"sharpness,omitempty"`
+	Decay     float64 `json:"decay,omitempty"`
 }
 
 // Head describes the last layer of an [MLP].
@@ -44,10 +48,12 @@ type Head struct {
 // Apply runs the network whose parameters are called name.0.weight, name.0.bias,
 // and so on up to name.out.weight and name.out.bias.
 func (m MLP) Apply(g *graph.Graph, name string, x *graph.Node, head Head) *graph.Node {
+	sharpness := cmp.Or(m.Sharpness, 1)
 	for layer := range m.Depth {
-		x = activations[m.Activation].apply(g, dense(g, hiddenName(name, layer), x, m.Width, 1, graph.Init{Spread: hiddenBiasSpread}))
+		x = m.dense(g, hiddenName(name, layer), x, m.Width, sharpness, graph.Init{Spread: hiddenBiasSpread * sharpness * sharpness})
+		x, sharpness = activations[m.Activation].apply(g, x), 1
 	}
-	return dense(g, name+".out", x, head.Outputs, head.Gain, graph.Init{Mean: head.Bias})
+	return m.dense(g, name+".out", x, head.Outputs, head.Gain, graph.Init{Mean: head.Bias})
 }
 
 // hiddenBiasSpread spreads the units' bends over the range of standardised data.
@@ -55,14 +61,14 @@ const hiddenBiasSpread = 0.5
 
 func hiddenName(network string, layer int) string { return fmt.Sprint(network, ".", layer) }
 
-func weights(g *graph.Graph, name string, inputs, outputs int, gain float64) *graph.Node {
-	return g.Parameter(name+".weight", inputs, outputs, graph.Init{Spread: gain / math.Sqrt(float64(inputs)), Decay: true})
+func (m MLP) weights(g *graph.Graph, name string, inputs, outputs int, gain float64) *graph.Node {
+	return g.Parameter(name+".weight", inputs, outputs, graph.Init{Spread: gain / math.Sqrt(float64(inputs)), Decay: cmp.Or(m.Decay, 1)})
 }
 
 func bias(g *graph.Graph, name string, outputs int, init graph.Init) *graph.Node {
 	return g.Broadcast(g.Parameter(name+".bias", 1, outputs, init))
 }
 
-func dense(g *graph.Graph, name string, x *graph.Node, outputs int, gain float64, init graph.Init) *graph.Node {
-	return g.Add(g.MatMul(x, weights(g, name, graph.Width(x), outputs, gain)), bias(g, name, outputs, init))
+func (m MLP) dense(g *graph.Graph, name string, x *graph.Node, outputs int, gain float64, init graph.Init) *graph.Node {
+	return g.Add(g.MatMul(x, m.weights(g, name, graph.Width(x), outputs, gain)), bias(g, name, outputs, init))
 }

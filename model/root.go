@@ -1,6 +1,10 @@
 package model
 
-import "github.com/nsde/nsde/graph"
+import (
+	"math"
+
+	"github.com/nsde/nsde/graph"
+)
 
 // Root is the lower-triangular L with L·Lᵀ = a, for each path.
 type Root struct {
@@ -19,9 +23,6 @@ func (n Diffusion) Root() Root {
 	root, pivots := Root{g: g}, make([]*graph.Node, d)
 	for j := range d {
 		column := g.MatVec(g.Columns(n.Matrix, j*d, (d-j)*d), g.Columns(n.Matrix, j*d, d))
-		if n.Diagonal != nil {
-			column = g.Add(column, g.Route(g.Square(g.Columns(n.Diagonal, j, 1)), graph.Placing(1, d-j, 0)))
-		}
 		if j > 0 {
 			// The rows from j on of the columns found so far, as one matrix by rows.
 			found := g.Gather(g.Join(root.columns...), (d-j)*j, func(i int) int {
@@ -30,8 +31,17 @@ func (n Diffusion) Root() Root {
 			})
 			column = g.Sub(column, g.MatVec(found, g.Columns(found, 0, j)))
 		}
-		pivots[j] = g.Sqrt(g.Columns(column, 0, 1))
-		root.columns = append(root.columns, g.Div(column, pivots[j]))
+		// What is left of G·Gᵀ is not negative, except by rounding.
+		square := g.Clamp(g.Columns(column, 0, 1), 0, math.Inf(1))
+		if n.Diagonal != nil {
+			square = g.Add(square, g.Square(g.Columns(n.Diagonal, j, 1)))
+		}
+		if pivots[j] = g.Sqrt(square); j < d-1 {
+			column = g.Join(pivots[j], g.Div(g.Columns(column, 1, d-j-1), pivots[j]))
+		} else {
+			column = pivots[j]
+		}
+		root.columns = append(root.columns, column)
 	}
 	root.diagonal = g.Join(pivots...)
 	return root

@@ -89,6 +89,9 @@ type Series struct {
 	// Beyond Middle ± Reach, the drift pulls the state back.
 	Middle []float64 `json:"middle"`
 	Reach  []float64 `json:"reach"`
+	// Basis, by rows, turns the [Monomials] into features that are uncorrelated over the
+	// data, with each other and with the linear part, so that training converges.
+	Basis []float64 `json:"basis"`
 }
 
 // Dim is the dimension of the state.

@@ -27,6 +27,8 @@ type Structure struct {
 	Linear    *mat.Dense
 	Layers    []*mat.Dense
 	Low, High float64
+	// Steepness is the Lipschitz constant of a term that has no layers.
+	Steepness float64
 }
 
 // Identity is a times the d×d identity.
@@ -67,7 +69,7 @@ func (s *Spec) Structures(w Weights) []Structure {
 		linear.Add(&linear, turn.T())
 		linear.Sub(&linear, turn)
 		last.Sub(r, first)
-		terms = append(terms, Structure{&linear, []*mat.Dense{mat.DenseCopyOf(first.T()), &last}, 0, 1})
+		terms = append(terms, Structure{&linear, []*mat.Dense{mat.DenseCopyOf(first.T()), &last}, 0, 1, 0})
 	case s.Kind != Linear:
 		act := activations[s.Drift.Activation]
 		net, inputs := Structure{Linear: Identity(d, 0), Low: act.low, High: act.high}, d
@@ -75,14 +77,16 @@ func (s *Spec) Structures(w Weights) []Structure {
 			net.Layers, inputs = append(net.Layers, acting(hiddenName("drift", layer)+".weight", inputs)), s.Drift.Width
 		}
 		net.Layers = append(net.Layers, scaled(acting("drift.out.weight", inputs)))
-		terms = append(terms, net)
+		if terms = append(terms, net); s.Series != nil {
+			terms = append(terms, Structure{Linear: Identity(d, 0), Steepness: s.cubicSteepness(w)})
+		}
 	}
 	if s.Series != nil { // clamping to the reach is a layer with slopes in [0, 1]
 		last := Identity(d, wallStrength)
 		if s.MaxGrowth == nil {
 			last.Add(last, acting(LinearWeight, d))
 		}
-		terms = append(terms, Structure{scaled(Identity(d, -wallStrength)), []*mat.Dense{Identity(d, 1), scaled(last)}, 0, 1})
+		terms = append(terms, Structure{scaled(Identity(d, -wallStrength)), []*mat.Dense{Identity(d, 1), scaled(last)}, 0, 1, 0})
 	}
 	return terms
 }

@@ -14,6 +14,9 @@ type Ramp struct {
 	To     float64 `json:"to"`
 }
 
+// encodingDecay is stronger than the networks', as each ramp rests on few rows.
+const encodingDecay = 5
+
 // Start is the first state X₀ of a table model: the input, then the augmented
 // coordinates. Those are zero, or a learned linear function of the ramps.
 func (s *Spec) Start(g *graph.Graph, input *graph.Node) *graph.Node {
@@ -29,7 +32,7 @@ func (s *Spec) Start(g *graph.Graph, input *graph.Node) *graph.Node {
 	}
 	columns := g.Gather(input, len(s.Ramps), func(i int) int { return s.Ramps[i].Column })
 	ramps := g.Clamp(g.Add(g.Mul(columns, g.Constant(slopes...)), g.Constant(shifts...)), -0.5, 0.5)
-	return g.Join(input, g.MatMul(ramps, weights(g, "encoding", len(s.Ramps), s.Augment, 0)))
+	return g.Join(input, g.MatMul(ramps, g.Parameter("encoding.weight", len(s.Ramps), s.Augment, graph.Init{Decay: encodingDecay})))
 }
 
 // AlphaName is the parameter that holds α, a column per output.

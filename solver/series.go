@@ -66,7 +66,7 @@ func Likelihood(s *model.Spec) graph.Rollout {
 				return t.baseline(g, s).logDensity(g, t.to)
 			}
 			d := dynamicsOf(g, s, t.covariates, t.h)
-			end := g.Loop([]node{t.from, t.steps, g.Constant(0)}, s.Dim(), d.bridge(t.to))
+			end := g.Loop([]node{t.from, t.steps, g.Constant(0)}, s.Dim(), d.bridge(t))
 			return g.Add(end[2], gaussian{d.moved(end[0]), t.h, d.diffusion(end[0])}.logDensity(g, t.to))
 		},
 		Loss: func(g *graph.Graph, logWeight node) node { return g.Scale(-1, g.LogMeanExp(logWeight)) },
@@ -82,15 +82,23 @@ func (n gaussian) logDensity(g *graph.Graph, at node) node {
 // bridge is a step of Durham and Gallant's modified bridge towards y. Its state is
 // the position, the number of steps left, and the log-weight so far.
 //
-// The proposal bends with the drift: it takes f to change linearly from here to y.
-// Without that, the weights collapse where the drift bends a path more than the noise does.
-func (d dynamics) bridge(y node) graph.Step {
-	g, rootH, driftAtEnd := d.g, d.g.Sqrt(d.h), d.drift(y)
+// The proposal bends as the flow does, with a curvature that goes linearly from the
+// flow's at one end to that at the other. Without that, the weights collapse where the
+// drift bends a path more than the noise does.
+func (d dynamics) bridge(t transition) graph.Step {
+	g, y, rootH := d.g, t.to, d.g.Sqrt(d.h)
+	// bend is h² times the flow's acceleration.
+	bend := func(x node) node {
+		f := d.drift(x)
+		return g.Mul(d.h, g.Sub(d.drift(g.Add(x, g.Mul(d.h, f))), f))
+	}
+	last := bend(y)
+	constant, slope := g.Scale(0.5, last), g.Div(g.Sub(bend(t.from), last), g.Scale(3, t.steps))
 	return func(state []node, w node) []node {
 		x, left, logWeight := state[0], state[1], state[2]
 		f, root, remaining := d.drift(x), d.diffusion(x).Root(), g.Shift(left, -1)
 		share := g.Div(remaining, left)
-		pull := g.Add(g.Div(g.Sub(y, x), left), g.Mul(g.Scale(0.5, g.Mul(d.h, share)), g.Sub(f, driftAtEnd)))
+		pull := g.Sub(g.Div(g.Sub(y, x), left), g.Mul(remaining, g.Add(constant, g.Mul(left, slope))))
 		kick := g.Mul(g.Sqrt(share), w)
 		// The noise with which an Euler step would have reached the proposed point.
 		needed := g.Add(kick, g.Div(root.Solve(g.Sub(pull, g.Mul(d.h, f))), rootH))
@@ -124,5 +132,12 @@ func Factored(s *model.Spec) graph.Rollout {
 func Steered(s *model.Spec) graph.Rollout {
 	return atState(s, s.Dim(), func(g *graph.Graph, f node, noise model.Diffusion, u node) node {
 		return g.Add(f, noise.Root().Times(u))
+	})
+}
+
+// Covariance maps a state and its covariates to f, then all of a by rows.
+func Covariance(s *model.Spec) graph.Rollout {
+	return atState(s, 0, func(g *graph.Graph, f node, noise model.Diffusion, _ node) node {
+		return g.Join(f, noise.Covariance())
 	})
 }

@@ -1,0 +1,84 @@
+package analysis
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/nsde/nsde/internal/kernel"
+	"github.com/nsde/nsde/predict"
+)
+
+// Check asks whether an SDE describes a series at all.
+type Check struct {
+	// Residuals are those of the held-out transitions.
+	Residuals []predict.Residuals `json:"residuals"`
+	// LongRun is empty for a model with covariates, whose future values are unknown.
+	LongRun []LongRun `json:"long_run"`
+	// Faults has every fault in a sentence. It is empty if the model passes.
+	Faults []string `json:"faults"`
+}
+
+// LongRun compares the distribution of one state in long simulations with that in the data.
+type LongRun struct {
+	State string `json:"state"`
+	// Distance is the largest gap between the two distribution functions, and Allowed the
+	// most that chance explains, given how few independent values the data hold.
+	Distance float64 `json:"distance"`
+	Allowed  float64 `json:"allowed"`
+	// Simulated and Observed are sorted.
+	Simulated []float64 `json:"-"`
+	Observed  []float64 `json:"-"`
+}
+
+// CheckSeries checks a finished series model against the rows that its run keeps.
+func CheckSeries(m *predict.Model) (*Check, error) {
+	if m.Sample == nil {
+		return nil, predict.ErrNoSample
+	}
+	c := &Check{LongRun: []LongRun{}, Faults: []string{}}
+	if m.HeldOut != nil {
+		c.Residuals = m.HeldOut.Residuals
+	}
+	c.Faults = append(c.Faults, ResidualFaults(c.Residuals)...)
+	if !m.Spec.Stochastic() || len(m.Inputs) > 0 {
+		return c, nil
+	}
+
+	rows, compute := m.Sample.Spread, m.Options.Compute()
+	states := make([][]float32, 2048)
+	for path := range states {
+		states[path] = m.AppendState(nil, rows, path*rows.Len()/len(states))
+	}
+	duration := min(5*settling*m.Series.Relaxation, 10_000*m.Series.MaxStep)
+	err := compute.Blocks(len(states), 256, func(from, to int) error {
+		return m.Advance(states[from:to], from, duration, kernel.Key(m.Key, -2))
+	})
+	for k, f := range m.Targets {
+		l := LongRun{State: f.Name, Observed: slices.Sorted(slices.Values(rows.From[k]))}
+		for _, x := range states {
+			l.Simulated = append(l.Simulated, f.Restore(float64(x[k])))
+		}
+		slices.Sort(l.Simulated)
+		// A state with variance 1 and noise s forgets in a time of about 2/s².
+		memory := 2 * m.Spec.Series.TimeUnit / math.Pow(m.Spec.Series.NoiseScale[k], 2)
+		independent := min(float64(rows.Len()), max(m.Series.Span/(2*memory), slices.Max(rows.Series)+1))
+		l.Distance, l.Allowed = stat.KolmogorovSmirnov(l.Simulated, nil, l.Observed, nil), min(0.5, max(0.1, 1.36/math.Sqrt(independent)))
+		if c.LongRun = append(c.LongRun, l); l.Distance > l.Allowed {
+			c.Faults = append(c.Faults, fmt.Sprintf("Long simulations of %s do not match the data (distance %.2f, where chance explains %.2f): the series may not be stationary.", f.Name, l.Distance, l.Allowed))
+		}
+	}
+	return c, err
+}
+
+// ResidualFaults puts each fault of the residuals in a sentence.
+func ResidualFaults(all []predict.Residuals) (sentences []string) {
+	for _, r := range all {
+		for _, fault := range r.Faults {
+			sentences = append(sentences, fmt.Sprintf("The residuals of %s are not independent standard normals: %s.", r.State, fault))
+		}
+	}
+	return sentences
+}

@@ -1,0 +1,136 @@
+package analysis
+
+import (
+	"cmp"
+	"errors"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+)
+
+// linearised is a system linearised along its flow φ from one start.
+type linearised struct {
+	dim int
+	// flow has the state at each of the times of a grid, and gramians Q there.
+	flow     []float64
+	gramians []*mat.Dense
+	// transitions[k] carries a small deviation from time k to the next.
+	transitions []*mat.Dense
+	// rate bounds how fast deviations change.
+	rate  float64
+	guide *curve
+}
+
+// gridBudget bounds the matrix entries on a grid of times.
+const gridBudget = 1 << 22
+
+func (s *System) mostSegments() int { return min(1<<14, max(64, gridBudget/s.dim/s.dim)) }
+
+// integrate follows ẋ = f(x) by the classical Runge–Kutta method.
+func (s *System) integrate(x []float64, horizon float64, steps int) ([]float64, error) {
+	h, flow, probe := horizon/float64(steps), slices.Clone(x), make([]float64, len(x))
+	for range steps {
+		x := flow[len(flow)-len(x):]
+		next := slices.Clone(x)
+		copy(probe, x)
+		for stage, weight := range []float64{1, 2, 2, 1} {
+			f, _, err := s.at(probe)
+			if err != nil {
+				return nil, err
+			}
+			floats.AddScaled(next, h*weight/6, f)
+			floats.AddScaledTo(probe, x, h*[]float64{0.5, 0.5, 1, 0}[stage], f)
+		}
+		flow = append(flow, next...)
+	}
+	return flow, nil
+}
+
+// linearise solves Q̇ = JQ + QJᵀ + a along the flow, on a grid fine enough for J.
+func (s *System) linearise(x []float64, horizon float64) (*linearised, error) {
+	d, l := s.dim, &linearised{dim: s.dim}
+	var jacobians, middles []float64
+	steps := 32
+	for ; ; steps *= 2 {
+		var err error
+		if l.flow, err = s.integrate(x, horizon, steps); err != nil {
+			return nil, err
+		}
+		middles = floats.AddTo(make([]float64, steps*d), l.flow[d:], l.flow[:steps*d])
+		floats.Scale(0.5, middles)
+		if jacobians, err = s.driftJacobians(middles); err != nil {
+			return nil, err
+		}
+		if l.rate = s.steepest(jacobians); l.rate*horizon <= float64(steps) {
+			break
+		}
+		if 2*steps > s.mostSegments() {
+			return nil, errors.New("the drift blows up from this start, or the horizon is too long for how fast it changes")
+		}
+	}
+	_, roots, errRoots := s.at(middles)
+	velocities, _, errVelocities := s.at(l.flow)
+	if err := cmp.Or(errRoots, errVelocities); err != nil {
+		return nil, err
+	}
+	floats.Scale(horizon, velocities)
+	l.guide = &curve{l.flow, velocities}
+
+	h := horizon / float64(steps)
+	l.gramians = []*mat.Dense{mat.NewDense(d, d, nil)}
+	var half, a, scratch mat.Dense
+	// carry replaces q with H·q·Hᵀ, for the transition H over half a step.
+	carry := func(q *mat.Dense) {
+		scratch.Mul(&half, q)
+		q.Mul(&scratch, half.T())
+	}
+	for k := range steps {
+		j, root := mat.NewDense(d, d, jacobians[k*d*d:][:d*d]), mat.NewDense(d, d, roots[k*d*d:][:d*d])
+		j.Scale(h/2, j)
+		half.Exp(j)
+		a.Mul(root, root.T())
+		q, whole := mat.DenseCopyOf(l.gramians[k]), new(mat.Dense)
+		for i, simpson := range []float64{1, 4, 1} {
+			if floats.AddScaled(q.RawMatrix().Data, h*simpson/6, a.RawMatrix().Data); i < 2 {
+				carry(q)
+			}
+		}
+		whole.Mul(&half, &half)
+		l.gramians, l.transitions = append(l.gramians, q), append(l.transitions, whole)
+	}
+	return l, nil
+}
+
+func (l *linearised) end() []float64 { return l.flow[len(l.flow)-l.dim:] }
+
+func (l *linearised) gramian() *mat.SymDense {
+	return mat.NewSymDense(l.dim, l.gramians[len(l.gramians)-1].RawMatrix().Data)
+}
+
+// costate is Q⁻¹(y − φ) at the end, or nil if Q is singular.
+func (l *linearised) costate(y []float64) []float64 {
+	var factor mat.Cholesky
+	p := mat.NewVecDense(l.dim, floats.SubTo(make([]float64, l.dim), y, l.end()))
+	if !factor.Factorize(l.gramian()) || factor.SolveVecTo(p, p) != nil || math.IsNaN(mat.Sum(p)) {
+		return nil
+	}
+	return p.RawVector().Data
+}
+
+// optimalPath is the cheapest path of the linearised system to y, which has this
+// costate. Without a costate, the deviation from the flow grows evenly.
+func (l *linearised) optimalPath(costate, y []float64) path {
+	d := l.dim
+	optimal := path{d, slices.Concat(make([]float64, d), floats.SubTo(make([]float64, d), y, l.end())), l.guide}.resampled(len(l.transitions))
+	if costate == nil {
+		return optimal
+	}
+	p := mat.NewVecDense(d, slices.Clone(costate))
+	for k := len(l.transitions) - 1; k > 0; k-- {
+		p.MulVec(l.transitions[k].T(), p)
+		mat.NewVecDense(d, optimal.state(k)).MulVec(l.gramians[k], p)
+	}
+	return optimal
+}

@@ -1,0 +1,165 @@
+package analysis
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"gonum.org/v1/gonum/blas"
+	"gonum.org/v1/gonum/blas/blas64"
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/nsde/nsde/data"
+	"github.com/nsde/nsde/internal/synthetic"
+	"github.com/nsde/nsde/model"
+	"github.com/nsde/nsde/predict"
+	"github.com/nsde/nsde/train"
+)
+
+func randomTable(rows, inputs int) *data.Table {
+	names := []string{"y"}
+	for j := range inputs {
+		names = append(names, fmt.Sprint("x", j))
+	}
+	return synthetic.Table(1, rows, func(rng *rand.Rand) vec {
+		x := normals(rng, inputs)
+		return append(vec{math.Sin(x[0]) + x[0]*x[1]/2 + 0.2*rng.NormFloat64()}, x...)
+	}, names...)
+}
+
+func fitted(tb testing.TB, rows, inputs int, s train.Settings) *predict.Model {
+	if s.State == nil {
+		s.Target = []string{"y"}
+	}
+	return must(train.Fit(tb.Context(), randomTable(rows, inputs), s, train.Options{})).Model
+}
+
+// steered applies a control, held over each segment, with fine midpoint steps.
+func steered(s *System, a *Action) vec {
+	const substeps = 8
+	x, h := slices.Clone(a.Path[0]), a.Times[1]/substeps
+	for _, u := range a.Control {
+		velocity := func(x vec) vec {
+			f, root, _ := s.at(x)
+			blas64.Gemv(blas.NoTrans, 1, general(root, s.dim, s.dim), vector(u), 1, vector(f))
+			return f
+		}
+		for range substeps {
+			floats.AddScaled(x, h, velocity(floats.AddScaledTo(make(vec, len(x)), x, h/2, velocity(x))))
+		}
+	}
+	return x
+}
+
+func TestBoundsHoldOnRandomNetworks(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 1))
+	for i := range 36 {
+		s := train.Settings{
+			Members: 1, Epochs: 1, Width: 2 + rng.IntN(12), Seed: &i, Noise: []string{model.Additive, model.Diagonal, model.Full}[i%3],
+			Augment: new(rng.IntN(3)), Activation: []string{model.SiLU, model.Tanh, model.ReLU}[i/3%3],
+		}
+		switch i / 9 {
+		case 1:
+			s.Depth = 2
+		case 2:
+			s.MaxGrowth = new(rng.NormFloat64())
+		case 3:
+			s.State, s.Dt, s.Augment, s.Activation, s.Steps, s.Model = []string{"x0", "x1"}, 1, nil, "", 1, model.SDE
+		}
+		m := fitted(t, 40, 2, s)
+		weights := m.Members[0]
+		for j := range weights {
+			weights[j] += float32(0.25 * rng.NormFloat64())
+		}
+		system, c := must(newLearned(m, 0, nil)), Certify(m, 0)
+		system.Lambda1, system.Growth = float64(c.Lambda1), float64(c.Growth)
+		states := normals(rng, 300*system.dim)
+		floats.Scale(3, states)
+		must(0, c.observe(system, states))
+		if !(c.GrowthObserved <= c.Growth+1e-5 && c.LipschitzObserved <= c.Lipschitz && c.Lambda0 <= c.Lambda0Observed+2e-7*c.Lambda1Observed && c.Lambda1Observed <= c.Lambda1) {
+			t.Errorf("network %d: %+v", i, c)
+		}
+		if s.MaxGrowth != nil {
+			// The certificate must find the cap by itself
+			term := m.Spec.Structures(model.Weights{Layout: m.Layout, Values: m.Members[0]})[0]
+			u := units{linear: term.Linear}
+			if u.add(term); u.growth() > *s.MaxGrowth+1e-6 {
+				t.Errorf("network %d: growth %v under a cap of %v", i, u.growth(), *s.MaxGrowth)
+			}
+		}
+
+		x, y := normals(rng, system.dim), normals(rng, system.dim)
+		a := must(system.Action(x, y, 1))
+		if miss := floats.Distance(steered(system, a), y, 2); !(a.Lower <= a.Action && Figure(a.Action) <= a.Upper) || miss > 0.03*floats.Distance(x, y, 2) {
+			t.Errorf("network %d: %v ≤ %v ≤ %v, and the control misses by %v", i, a.Lower, a.Action, a.Upper, miss)
+		}
+		if m.Series == nil && !testing.Short() {
+			values := must(pathValues(m, m.Sample.HeldOut, []uint32{0, 1, 2, 3, 4, 5, 6, 7, 8, 9}))
+			if subtract(values, columnMeans(values)); !(Figure(stat.Variance(values.RawMatrix().Data, nil)) <= varianceBound(m)) {
+				t.Errorf("network %d: V is above its bound %v", i, varianceBound(m))
+			}
+		}
+	}
+}
+
+func TestTrainedModel(t *testing.T) {
+	if testing.Short() {
+		t.Skip("trains a model in full")
+	}
+	for _, limit := range []*float64{nil, new(0.5)} {
+		m := fitted(t, 1500, 3, train.Settings{Members: 2, MaxGrowth: limit})
+		r := must(Analyze(m, Request{Tolerance: 0.01}))
+		for _, p := range slices.Concat(r.Pairs, r.Surprising) {
+			if !(p.Lower <= p.Action.Action && Figure(p.Action.Action) <= p.Upper) {
+				t.Errorf("line %d: %v ≤ %v ≤ %v", p.Line, p.Lower, p.Action.Action, p.Upper)
+			}
+		}
+		if r.Constants.GrowthObserved > r.Constants.Growth || Figure(r.Maurey.Variance) > r.Maurey.VarianceBound {
+			t.Errorf("%+v, %+v", r.Constants, r.Maurey)
+		}
+		if limit != nil && (r.Constants.Growth > 0.5 || r.Tightness > 20) {
+			t.Errorf("under the cap, M is %v and the action is %v times its bound", r.Constants.Growth, r.Tightness)
+		}
+
+		var logN, logError vec
+		for _, p := range r.Maurey.Curve {
+			if logN, logError = append(logN, math.Log(float64(p.N))), append(logError, math.Log(p.Measured)); math.Abs(p.Measured-p.Predicted-r.Maurey.Floor) > 3.5*p.MeasuredSE {
+				t.Errorf("%+v", p)
+			}
+		}
+		_, slope := stat.LinearRegression(logN, logError, nil, false)
+		near(t, "slope of the Maurey curve", slope, -1, 0.05)
+		if sixteen := r.Maurey.Curve[4]; sixteen.Selected > sixteen.Predicted/4 || !(r.Maurey.Tolerance.Chosen < r.Maurey.Tolerance.Random) {
+			t.Errorf("%+v, %+v", sixteen, r.Maurey.Tolerance)
+		}
+	}
+}
+
+func TestAnalyzeRefusals(t *testing.T) {
+	sde, ode := fitted(t, 40, 2, train.Settings{Epochs: 1, Members: 1}), fitted(t, 40, 2, train.Settings{Epochs: 1, Members: 1, Model: model.ODE})
+	for mention, call := range map[string]func() (*Result, error){
+		"needs a model with noise":       func() (*Result, error) { return Analyze(ode, Request{}) },
+		"--from needs 2 value(s), not 1": func() (*Result, error) { return Analyze(sde, Request{From: vec{1}, To: vec{1, 2}}) },
+		"--horizon":                      func() (*Result, error) { return Analyze(sde, Request{Horizon: -1}) },
+		"--member":                       func() (*Result, error) { return Analyze(sde, Request{Member: 1}) },
+	} {
+		if _, err := call(); err == nil || !strings.Contains(err.Error(), mention) {
+			t.Errorf("the error is %v, want one that mentions %q", err, mention)
+		}
+	}
+}
+
+// BenchmarkSurprise times one action of a default model with 16 coordinates.
+func BenchmarkSurprise(b *testing.B) {
+	m := fitted(b, 1000, 8, train.Settings{Members: 1})
+	s, rows := must(newLearned(m, 0, nil)), m.Sample.HeldOut
+	xs, row := must(rowStarts(m, 0, rows)), 0
+	for b.Loop() {
+		must(s.Surprise(xs[row*s.dim:][:s.dim], alphaOf(m, 0, 0), m.Targets[0].Standardise(rows.Targets[0][row]), 1))
+		row = (row + 1) % rows.Len()
+	}
+}

@@ -1,0 +1,32 @@
+package main
+
+import (
+	"github.com/nsde/nsde/analysis"
+	"github.com/nsde/nsde/internal/prose"
+)
+
+type analyzeCommand struct {
+	modelFlags
+	From       []float64         `placeholder:"X" help:"Starting state, in the data's units."`
+	To         []float64         `placeholder:"Y" help:"State to reach."`
+	Horizon    float64           `placeholder:"T" help:"Time allowed. Default: 1 for a table; for a series, long enough to settle."`
+	Member     int               `default:"1" help:"Member whose constants, actions and density to show."`
+	Covariates map[string]string `mapsep:"," placeholder:"COL=VALUE" help:"Values of a series' covariates. Default: their means."`
+	Tolerance  float64           `placeholder:"E" help:"Say how many paths give a root mean square error of E."`
+}
+
+func (analyzeCommand) Help() string {
+	return "Examples:\n\n  nsde analyze runs/houses --tolerance 500\n  nsde analyze runs/climate --from -43 --to -39 --horizon 200"
+}
+
+func (c analyzeCommand) Run(out *console) error {
+	m, err := c.load(out)
+	if err != nil {
+		return err
+	}
+	result, err := analysis.Analyze(m, analysis.Request{Member: c.Member - 1, From: c.From, To: c.To, Horizon: c.Horizon, Covariates: c.Covariates, Tolerance: c.Tolerance})
+	if err != nil {
+		return err
+	}
+	return out.result(result, prose.Analysis(m, result)...)
+}

@@ -1,0 +1,44 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/nsde/nsde/internal/prose"
+	"github.com/nsde/nsde/internal/report"
+	"github.com/nsde/nsde/train"
+)
+
+type compareCommand struct {
+	Models []string `placeholder:"KIND" help:"Kinds of model. Default: sde,ode,resnet,shallow,linear."`
+	Splits string   `placeholder:"FILE" help:"File with a line per split: its test rows, counted from 0. Default: 5 random splits."`
+	First  int      `placeholder:"K" help:"Keep the first K splits."`
+	Out    string   `placeholder:"DIR" help:"Keep the runs and a report here. The same command then goes on where it stopped."`
+	fittingFlags
+}
+
+func (compareCommand) Help() string {
+	return "Example:\n\n  nsde compare houses.csv --target price --models sde,resnet,linear --out runs/comparison"
+}
+
+func (c compareCommand) Run(out *console) error {
+	ctx, contest := interruptible(), train.Contest{Models: c.Models, First: c.First}
+	if c.Model != "" {
+		return wrongCall{errors.New("compare takes --models, not --model")}
+	}
+	table, err := c.read(out)
+	if err == nil && c.Splits != "" {
+		contest.Splits, err = train.ReadSplits(c.Splits)
+	}
+	if err != nil {
+		return err
+	}
+	comparison, err := train.Compare(ctx, table, c.Settings, contest, c.options(out, c.Out, ""))
+	if err != nil {
+		return goOnWith(err, "with --out, the same command goes on where it stopped")
+	}
+	if err := out.result(comparison, prose.Comparison(comparison)); err != nil || c.Out == "" {
+		return err
+	}
+	_, err = report.Write(c.Out, c.computeFlags.options(out))
+	return err
+}

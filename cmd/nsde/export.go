@@ -1,0 +1,28 @@
+package main
+
+import (
+	"github.com/nsde/nsde/internal/export"
+	"github.com/nsde/nsde/internal/prose"
+)
+
+type exportCommand struct {
+	modelFlags
+	Format string `enum:"onnx,safetensors" default:"onnx" help:"onnx or safetensors."`
+	Out    string `required:"" placeholder:"FILE" help:"File to write. Only an earlier export is replaced."`
+	Paths  int    `placeholder:"N" help:"Export the small network of N chosen paths, for the mean alone."`
+}
+
+func (exportCommand) Help() string {
+	return "Example:\n\n  nsde export runs/houses --format onnx --out houses.onnx"
+}
+
+func (c exportCommand) Run(out *console) error {
+	m, err := c.load(out)
+	if err == nil {
+		err = export.Write(c.Out, m, c.Format, c.Paths)
+	}
+	if err != nil {
+		return err
+	}
+	return out.result(map[string]string{"export": c.Out, "format": c.Format}, prose.Section{Title: c.Out})
+}

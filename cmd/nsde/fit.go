@@ -1,0 +1,76 @@
+package main
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/nsde/nsde/analysis"
+	"github.com/nsde/nsde/data"
+	"github.com/nsde/nsde/internal/prose"
+	"github.com/nsde/nsde/predict"
+	"github.com/nsde/nsde/train"
+)
+
+// fittingFlags are the data and the settings of a command that fits.
+type fittingFlags struct {
+	Data string `arg:"" help:"Delimited text (also gzipped), .xlsx, Parquet or .npy; - is standard input."`
+	train.Settings
+	trainingFlags
+}
+
+func (f fittingFlags) read(out *console) (*data.Table, error) {
+	if err := f.Check(); err != nil {
+		return nil, err
+	}
+	table, err := data.Read(f.Data, f.ReadOptions())
+	if err == nil {
+		out.notify(prose.Briefly(table))
+	}
+	return table, err
+}
+
+type fitCommand struct {
+	Out    string `required:"" placeholder:"RUN" help:"Folder for the run. It must be new or empty, unless --resume is given."`
+	Resume bool   `help:"Start RUN if it is new, and otherwise go on with it."`
+	fittingFlags
+}
+
+func (fitCommand) Help() string {
+	return "Examples:\n\n  nsde fit houses.csv --target price --out runs/houses\n  nsde fit visits.csv --state weight --time day --id patient --out runs/visits"
+}
+
+func (c fitCommand) Run(out *console) error {
+	ctx, start := interruptible(), time.Now()
+	table, err := c.read(out)
+	if err != nil {
+		return err
+	}
+	options := c.options(out, c.Out, c.Data)
+	options.Resume = c.Resume
+	result, err := train.Fit(ctx, table, c.Settings, options)
+	return printFit(out, c.Out, start, result, err)
+}
+
+func printFit(out *console, dir string, start time.Time, r *train.Result, err error) error {
+	if err != nil {
+		return goOnWith(err, "the run is saved, and goes on with: nsde resume "+dir)
+	}
+	summary := struct {
+		Run        string          `json:"run"`
+		Status     train.Status    `json:"status"`
+		Parameters int             `json:"parameters"`
+		Seconds    float64         `json:"seconds"`
+		HeldOut    *predict.Scores `json:"held_out"`
+		Check      *analysis.Check `json:"check,omitempty"`
+		Settings   train.Settings  `json:"settings"`
+	}{dir, r.Status, r.Parameters(), time.Since(start).Seconds(), r.HeldOut, nil, r.Settings}
+
+	sections := []prose.Section{prose.Fit(r), prose.Scores("Held-out scores", r.Model, r.HeldOut)}
+	if r.Series != nil {
+		if summary.Check, err = analysis.CheckSeries(r.Model); err != nil {
+			return err
+		}
+		sections = append(sections, prose.Check(summary.Check))
+	}
+	return out.result(summary, append(sections, prose.Section{Text: []string{fmt.Sprintf("Saved in %s after %.1f s.", dir, summary.Seconds)}})...)
+}

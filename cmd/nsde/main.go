@@ -1,0 +1,98 @@
+// Command nsde trains, checks and explains neural stochastic differential equations.
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/nsde/nsde/train"
+)
+
+type commands struct {
+	Config configFile `placeholder:"FILE" help:"TOML file of flags, under the same names. Flags win."`
+	JSON   bool       `help:"Print the result as JSON."`
+
+	Demo     demoCommand     `cmd:"" help:"Run the whole job on generated data with a known truth."`
+	Describe describeCommand `cmd:"" help:"Show how a file is read."`
+	Fit      fitCommand      `cmd:"" help:"Fit a table or a time series."`
+	Resume   resumeCommand   `cmd:"" help:"Go on with a run, or train it further."`
+	Predict  predictCommand  `cmd:"" help:"Predict each row of a file, with intervals."`
+	Eval     evalCommand     `cmd:"" help:"Score a model on labelled rows, or on a series."`
+	Compare  compareCommand  `cmd:"" help:"Compare the SDE with an ODE, a ResNet, a shallow net and a linear model."`
+	Analyze  analyzeCommand  `cmd:"" help:"Bound the minimum action and the Maurey error of a model."`
+	Field    fieldCommand    `cmd:"" help:"Print a series model's drift and noise at given states."`
+	Simulate simulateCommand `cmd:"" help:"Sample futures of a series model."`
+	Report   reportCommand   `cmd:"" help:"Write a self-contained HTML page about a run, a comparison or a sweep."`
+	Export   exportCommand   `cmd:"" help:"Write a model as ONNX or safetensors."`
+	Sweep    sweepCommand    `cmd:"" help:"Run a grid or random search, here or on Slurm."`
+	Bench    benchCommand    `cmd:"" help:"Time training or prediction steps."`
+}
+
+// wrongCall is a mistake in the command line itself.
+type wrongCall struct{ error }
+
+func main() { os.Exit(run(os.Args[1:])) }
+
+func run(args []string) int {
+	var cli commands
+	parser := kong.Must(&cli, kong.Name("nsde"),
+		kong.Description("Train, check and explain neural stochastic differential equations. Start with: nsde demo"),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, WrapUpperBound: 110}))
+	if len(args) == 0 {
+		args = []string{"--help"}
+	}
+	parsed, err := parser.Parse(attachNegatives(args))
+	if err == nil {
+		err = refuseZeros(parsed)
+	}
+	if err != nil {
+		return exitStatus(wrongCall{fmt.Errorf("%w (see --help)", err)})
+	}
+	out := newConsole(cli.JSON)
+	err = parsed.Run(out)
+	return exitStatus(cmp.Or(err, out.close()))
+}
+
+var negative = regexp.MustCompile(`^-\.?\d`)
+
+// attachNegatives rewrites --from -1 as --from=-1, since kong takes -1 for a flag.
+func attachNegatives(args []string) (attached []string) {
+	for i, arg := range args {
+		if i > 0 && negative.MatchString(arg) && strings.HasPrefix(args[i-1], "--") && !strings.Contains(args[i-1], "=") {
+			attached[len(attached)-1] += "=" + arg
+		} else {
+			attached = append(attached, arg)
+		}
+	}
+	return attached
+}
+
+// refuseZeros refuses a 0 for a flag whose zero value stands for its default.
+func refuseZeros(parsed *kong.Context) error {
+	for _, step := range parsed.Path {
+		if flag := step.Flag; flag != nil && (flag.Target.CanInt() && flag.Target.Int() <= 0 || flag.Target.CanFloat() && !(flag.Target.Float() > 0)) {
+			return fmt.Errorf("--%s must be above 0", flag.Name)
+		}
+	}
+	return nil
+}
+
+func exitStatus(err error) int {
+	if err == nil {
+		return 0
+	}
+	fmt.Fprintln(os.Stderr, "nsde:", printable(strings.ReplaceAll(err.Error(), "\n", "; ")))
+	if stop, ok := errors.AsType[interruption](err); ok {
+		return 128 + int(stop.signal)
+	}
+	if errors.As(err, new(wrongCall)) || errors.As(err, new(train.SettingError)) {
+		return 2
+	}
+	return 1
+}

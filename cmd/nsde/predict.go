@@ -1,0 +1,116 @@
+package main
+
+import (
+	"errors"
+	"slices"
+	"strconv"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/nsde/nsde/analysis"
+	"github.com/nsde/nsde/data"
+	"github.com/nsde/nsde/predict"
+)
+
+type predictCommand struct {
+	modelFlags
+	fileFlags
+	Quantiles []float64 `default:"0.05,0.95" help:"Levels of the quantiles to print."`
+	Steps     int       `placeholder:"L" help:"Solver steps. Default: as in training."`
+	Horizon   float64   `placeholder:"T" help:"How far a series model looks ahead. Default: the median gap in training."`
+	Paths     int       `placeholder:"N" help:"Take the mean from N chosen noise paths. The spread still comes from ordinary ones."`
+	Keep      []string  `placeholder:"COL" help:"Input columns to copy to the output."`
+}
+
+func (predictCommand) Help() string {
+	return "Example:\n\n  nsde predict runs/houses new.csv --quantiles 0.05,0.5,0.95 --keep id > predicted.csv"
+}
+
+func (c predictCommand) Run(out *console) error {
+	if slices.ContainsFunc(c.Quantiles, func(p float64) bool { return !(0 < p && p < 1) }) {
+		return wrongCall{errors.New("--quantiles must lie between 0 and 1")}
+	}
+	m, err := c.load(out)
+	if err != nil {
+		return err
+	}
+	var chosen []uint32
+	if c.Paths > 0 {
+		if chosen, err = analysis.ChoosePaths(m, c.Paths); err != nil {
+			return err
+		}
+	}
+	rows := out.records(c.header(m)...)
+	err = c.stream(append(m.Verbatim(), c.Keep...), func(t *data.Table) error { return c.write(rows, m, t, chosen) })
+	if err != nil {
+		return err
+	}
+	return rows.finish()
+}
+
+func (c predictCommand) header(m *predict.Model) []string {
+	names := slices.Clone(c.Keep)
+	for _, f := range m.Targets {
+		if m.Spec.Classes {
+			names = append(names, f.Name+"_class")
+			for _, label := range m.Classes() {
+				names = append(names, f.Name+"_p_"+label)
+			}
+			continue
+		}
+		names = append(names, f.Name+"_mean", f.Name+"_std")
+		for _, p := range c.Quantiles {
+			names = append(names, f.Name+"_q"+strconv.FormatFloat(p, 'f', -1, 64))
+		}
+	}
+	return names
+}
+
+func (c predictCommand) write(rows *records, m *predict.Model, t *data.Table, chosen []uint32) error {
+	var kept []*data.Column
+	for _, name := range c.Keep {
+		column, err := t.Column(name)
+		if err != nil {
+			return err
+		}
+		kept = append(kept, column)
+	}
+	request := predict.Request{Steps: c.Steps, Horizon: c.Horizon}
+	predictions, err := m.Predict(t, request)
+	var means [][]float64
+	if err == nil && chosen != nil {
+		means, err = m.MeanOver(t, chosen, request)
+	}
+	if err != nil {
+		return err
+	}
+
+	numbers := make([][]float64, t.Rows)
+	err = m.Options.Compute().Blocks(t.Rows, 1024, func(from, to int) error {
+		for row := from; row < to; row++ {
+			numbers[row] = predictions[row].Probabilities
+			for k, law := range predictions[row].Laws {
+				mean, deviation := law.Moments()
+				if means != nil {
+					mean = means[row][k]
+				}
+				numbers[row] = append(numbers[row], mean, deviation)
+				for _, p := range c.Quantiles {
+					numbers[row] = append(numbers[row], law.Quantile(p))
+				}
+			}
+		}
+		return nil
+	})
+	for row := 0; row < t.Rows && err == nil; row++ {
+		for _, column := range kept {
+			rows.text(column.Written(row))
+		}
+		if m.Spec.Classes {
+			rows.text(m.Classes()[floats.MaxIdx(numbers[row])])
+		}
+		rows.numbers(numbers[row]...)
+		err = rows.endRow()
+	}
+	return err
+}

@@ -1,0 +1,46 @@
+package main
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/nsde/nsde/predict"
+)
+
+type simulateCommand struct {
+	modelFlags
+	From       []float64         `required:"" placeholder:"X" help:"Starting state, in the data's units."`
+	Horizon    float64           `required:"" placeholder:"T" help:"How long to simulate."`
+	Every      float64           `placeholder:"DT" help:"Time between printed states. Default: a hundredth of the horizon."`
+	Paths      int               `default:"1" help:"Number of paths."`
+	Covariates map[string]string `mapsep:"," placeholder:"COL=VALUE" help:"Values of the covariates, if the model has any."`
+	Seed       *int              `placeholder:"N" help:"Seed of the noise. Default: 0."`
+}
+
+func (simulateCommand) Help() string {
+	return "Example:\n\n  nsde simulate runs/climate --from -43 --horizon 5000 --every 10 --paths 100 > futures.csv"
+}
+
+func (c simulateCommand) Run(out *console) error {
+	m, err := c.load(out)
+	if err != nil {
+		return err
+	}
+	simulation := predict.Simulation{
+		From: c.From, Covariates: c.Covariates, Horizon: c.Horizon, Every: cmp.Or(c.Every, c.Horizon/100), Paths: c.Paths, Seed: *cmp.Or(c.Seed, new(0)),
+	}
+	rows, d := out.records(append([]string{"path", "time"}, m.Targets.Names()...)...), len(m.Targets)
+	err = m.Simulate(context.Background(), simulation, func(f predict.Future) (err error) {
+		for i := 0; i < len(f.Times) && err == nil; i++ {
+			rows.numbers(float64(f.Path), f.Times[i])
+			rows.numbers(f.States[i*d:][:d]...)
+			err = rows.endRow()
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	out.notify("time is in " + m.Series.Unit())
+	return rows.finish()
+}

@@ -1,0 +1,64 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/nsde/nsde/internal/prose"
+	"github.com/nsde/nsde/internal/report"
+	"github.com/nsde/nsde/internal/sweep"
+)
+
+type sweepCommand struct {
+	Spec     string `arg:"" help:"TOML file that describes the sweep."`
+	Out      string `required:"" placeholder:"DIR" help:"Folder for the runs. The same command goes on where it stopped."`
+	Slurm    bool   `help:"Submit the unfinished runs as a Slurm job array. Once it has ended, the same command prints the table."`
+	Encoding string `placeholder:"NAME" help:"Text encoding of the data."`
+	Task     *int   `hidden:"" help:"Run one task of a job array."`
+	trainingFlags
+}
+
+func (sweepCommand) Help() string {
+	return `Example:
+
+  nsde sweep sweep.toml --out runs/sweep
+
+where sweep.toml is:
+
+  data = "houses.csv"
+  target = "price"
+  seeds = [0, 1]
+  [grid]
+  width = [32, 64]
+  rate = [0.003, 0.01]`
+}
+
+func (c sweepCommand) Run(out *console) error {
+	ctx := interruptible()
+	s, err := sweep.Open(c.Spec, c.Encoding, c.options(out, c.Out, ""))
+	if err != nil {
+		return err
+	}
+	switch {
+	case c.Task != nil:
+		return s.RunTask(ctx, *c.Task)
+	case c.Slurm:
+		job, err := s.Submit(ctx)
+		if err != nil {
+			return err
+		}
+		if job != "" {
+			return out.result(map[string]string{"job": job}, prose.Section{Title: fmt.Sprintf("Slurm job %s has the runs. When it has ended, the same command prints the table.", job)})
+		}
+	}
+	standings, err := s.Run(ctx)
+	if err != nil {
+		return goOnWith(err, "the same command goes on where it stopped")
+	}
+	if err := out.result(standings, prose.Sweep(standings)); err != nil {
+		return err
+	}
+	if _, err := report.Write(c.Out, c.computeFlags.options(out)); err != nil {
+		return err
+	}
+	return standings.Failure()
+}

@@ -1,0 +1,213 @@
+package data
+
+import (
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"codeberg.org/sbinet/npyio/npy"
+	"github.com/parquet-go/parquet-go"
+	"github.com/xuri/excelize/v2"
+	"golang.org/x/text/encoding/unicode"
+	"gonum.org/v1/gonum/mat"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func parse(text string, o Options) (*Table, error) {
+	r, err := NewReader(strings.NewReader(text), "file", o)
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	return r.Next(math.MaxInt)
+}
+
+// dump writes each column as name:kind=cells, or the first error in reading or using it.
+func dump(text string, o Options) string {
+	t, err := parse(text, o)
+	if err != nil {
+		return err.Error()
+	}
+	var columns []string
+	for _, c := range t.Columns {
+		if c.Problem != nil {
+			return c.Problem.Error()
+		}
+		var cells []string
+		for row := range t.Rows {
+			cells = append(cells, c.Label(row))
+		}
+		columns = append(columns, fmt.Sprintf("%s:%s=%s", c.Name, c.Kind, strings.Join(cells, "|")))
+	}
+	return strings.Join(columns, " ")
+}
+
+const (
+	clean = "day,size,site\n2024-01-31,1234.5,north\n2024-02-01,,south\n2024-02-02,-0.25,north\n"
+	want  = "day:time=2024-01-31|2024-02-01|2024-02-02 size:number=1234.5||-0.25 site:category=north|south|north"
+)
+
+func day(month time.Month, day int) time.Time {
+	return time.Date(2024, month, day, 0, 0, 0, 0, time.UTC)
+}
+
+func TestSpellingsOfOneTable(t *testing.T) {
+	respelled := func(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(clean) }
+	var zipped, columnar bytes.Buffer
+	zipper := gzip.NewWriter(&zipped)
+	must(zipper.Write([]byte(clean)))
+	must(0, zipper.Close())
+	type row struct {
+		Day  time.Time `parquet:"day,timestamp(microsecond)"`
+		Size *float64  `parquet:"size,optional"`
+		Site string    `parquet:"site"`
+	}
+	must(0, parquet.Write(&columnar, []row{{day(1, 31), new(1234.5), "north"}, {day(2, 1), nil, "south"}, {day(2, 2), new(-0.25), "north"}}))
+	book := excelize.NewFile()
+	for i, cells := range [][]any{{"A title"}, {}, {"day", "size", "site"}, {day(1, 31), 1234.5, "north"}, {day(2, 1), nil, "south"}, {day(2, 2), -0.25, "north"}} {
+		must(0, book.SetSheetRow("Sheet1", fmt.Sprint("A", i+1), &cells))
+	}
+
+	for name, text := range map[string]string{
+		"clean":           clean,
+		"gzip":            zipped.String(),
+		"Parquet":         columnar.String(),
+		"workbook":        must(book.WriteToBuffer()).String(),
+		"byte-order mark": "\ufeff" + clean,
+		"UTF-16":          must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(respelled(",", "\t"))),
+		"CRLF":            respelled("\n", "\r\n"),
+		"CR":              respelled("\n", "\r"),
+		"German":          respelled(",", ";", "1234.5", "1.234,5", "-0.25", "-0,25", "2024-01-31", "31.01.2024", "2024-02-01", "01.02.2024", "2024-02-02", "2.2.2024"),
+		"American":        respelled("1234.5", `"$1,234.50"`, "-0.25", "(0.25)", "2024-01-31", "1/31/2024", "2024-02-01", "2/1/2024", "2024-02-02", `"Feb 2nd, 2024"`),
+		"French":          respelled(",", "|", "1234.5", "1\u202f234,5 €", "-0.25", "−0,25", "2024-01-31", "31/01/2024", "2024-02-01", "01/02/2024"),
+		"aligned":         respelled(",,", "   ---\t", ",", "    ", "\n", "  \n  "),
+		"spaces":          respelled(",,", " , N/A , ", ",", " , "),
+		"titles":          "Survey, 2024\n\nsep=,\n# a comment, with, many, commas\n" + clean,
+		"padded title":    "Survey,,\n,,\n" + clean + ",,\n",
+		"units":           respelled("site\n", "site\n,(kg),\n"),
+		"footer":          clean + "\nTotal,1234.25,\nSource: a survey,,\n",
+		"comment header":  "# made by a script\n# " + clean,
+		"comment row":     respelled("south\n", "south\n# checked\n\n"),
+		"repeated header": respelled("south\n", "south\nday,size,site\n"),
+		"trailing commas": respelled("\n", ",\n"),
+	} {
+		if got := dump(text, Options{}); got != want {
+			t.Errorf("%s: %s", name, got)
+		}
+	}
+}
+
+func TestWhatAFileMeans(t *testing.T) {
+	var array bytes.Buffer
+	must(0, npy.Write(&array, mat.NewDense(2, 2, []float64{1, 2, 3, math.NaN()})))
+	for _, c := range []struct {
+		text    string
+		options Options
+		want    string
+	}{
+		{"1,2.5\n3,4\n", Options{}, "1:number=1|3 2:number=2.5|4"},
+		{array.String(), Options{}, "1:number=1|3 2:number=2|"},
+		{"0,1,2\n5,3,4\n1,1,8\n", Options{}, "0:number=5|1 1:number=3|1 2:number=4|8"},
+		{",x\n0,5\n1,6\n", Options{}, "1:identifier=0|1 x:number=5|6"},
+		{"x y\n1 5 7\n2 6 8\n", Options{}, "1:identifier=1|2 x:number=5|6 y:number=7|8"},
+		{"x,x\n1,2\n", Options{}, "x:number=1 x (2):number=2"},
+		{"x\n1\n2\n", Options{}, "x:number=1|2"},
+		{"a,b\nNone,x\nsome,\"two\nlines\"\n", Options{}, "a:category=None|some b:category=x|two\nlines"},
+		{"tag,x\n#1,5\n#2,6\n", Options{}, "tag:category=#1|#2 x:number=5|6"},
+		{"x;y\n1.234;0,5\n12;1,234\n", Options{}, "x:number=1234|12 y:number=0.5|1.234"},
+		{"x;y\n1,234;1\n5;2\n", Options{}, `file, line 2, column "x": "1,234" could hold a decimal mark or a thousands separator; say --decimal`},
+		{"x;y\n1,234;1\n5;2\n", Options{Decimal: Point}, "x:number=1234|5"},
+		{"t,y\n01/02/2024,1\n03/04/2024,2\n", Options{}, `line 2, column "t": "01/02/2024" could have the day or the month first; say --dates`},
+		{"t,y\n01/02/2024,1\n03/04/2024,2\n", Options{Dates: MonthFirst}, "t:time=2024-01-02|2024-03-04"},
+		{"t,y\n01/11/2023,1\n01/12/2023,2\n01/01/2024,2\n", Options{}, "t:time=2023-11-01|2023-12-01|2024-01-01"},
+		{"t,y\n2024-03-31T01:30:00+02:00,1\n2024Q3,2\n", Options{}, "t:time=2024-03-30 23:30:00|2024-07-01"},
+		{"x,y\n1,1\n2,2\n3x,3\n", Options{}, `file, line 4, column "x": "3x" is not a number`},
+		{"x,y\nl,1\n2,2\n3,3\n", Options{}, `file, line 2, column "x": "l" is not a number`},
+		{"x,y\n1,1\ninf,2\n3,3\n", Options{}, `line 3, column "x": "inf" is not a number`},
+		{"x,y\n1,1\n2,2,5\n3,3\n4,4\n", Options{}, "line 3: 3 cells in a table of 2 columns"},
+		{"x,y\n1,a\n2,\"b\n3,c\n4,d\n", Options{}, "line 3: a quote opens here"},
+		{"x,y\n1,caf\xe9\n", Options{}, "line 2: the text is not UTF-8; try --encoding windows-1252"},
+		{"x,y\n1,caf\xe9\n", Options{Encoding: "windows-1252"}, "y:category=café"},
+		{"", Options{}, "empty"},
+		{"x,y\n", Options{}, "no rows"},
+		{"PAR1 and no more", Options{}, "not a readable Parquet file"},
+		{strings.Repeat("x,", MaxColumns) + "x\n", Options{}, "limit of 20000"},
+		{"x,y\n1," + strings.Repeat("a", MaxCellBytes+1), Options{}, "limit of 1 MB"},
+		{strings.Repeat("\n", 2*MaxLineBytes), Options{}, "limit of 16 MB"},
+	} {
+		if got := dump(c.text, c.options); !strings.Contains(got, c.want) {
+			t.Errorf("%.60q gives %.200s, want %s", c.text, got, c.want)
+		}
+	}
+}
+
+func TestPartsRememberWhatEarlierOnesShowed(t *testing.T) {
+	r := must(NewReader(strings.NewReader("t;x\n31/01/2024;0,5\n01/02/2024;1.234\n"), "file", Options{}))
+	must(r.Next(1))
+	second := must(r.Next(1))
+	if _, err := r.Next(1); second.Columns[0].Label(0) != "2024-02-01" || second.Columns[1].Label(0) != "1234" || !errors.Is(err, io.EOF) {
+		t.Errorf("the second part is %s, %s, followed by %v", second.Columns[0].Label(0), second.Columns[1].Label(0), err)
+	}
+}
+
+func TestEncoderUsesTrainingStatistics(t *testing.T) {
+	training := must(parse("x,site\n1,a\n3,b\nNA,a\n2,a\n", Options{}))
+	e := Encoder{must(NumberFeature(training, training.Columns[0], false)), CategoryFeature(training, training.Columns[1], MaxLevels)}
+	codes := must(e.Codes(must(parse(" SITE ,other,X\nB,0,2\nunseen,0,\n", Options{}))))
+	if got := e.Append(e.Append(nil, codes, 0), codes, 1); !slices.Equal(got, []float32{0, 0, -0.75, 0.75, 0, 1, 0, 0}) {
+		t.Errorf("the coordinates are %v", got)
+	}
+}
+
+func TestTimelineSortsAndSpansMissingStates(t *testing.T) {
+	table := must(parse("id,t,x\nb,20240301,1\na,20240105,2\na,20240101,3\nb,20240228,4\na,20240103,\n", Options{}))
+	line := must(Clock{Time: "t", ID: "id"}.Timeline(table, Codes{table.Columns[2].Numbers}))
+	if want := []Transition{{0, 2, 1, days(day(1, 1)), 4}, {1, 3, 0, days(day(2, 28)), 2}}; !slices.Equal(line.Transitions, want) || !line.Dated || line.Skipped != 1 {
+		t.Errorf("the timeline is %+v", line)
+	}
+}
+
+func FuzzRead(f *testing.F) {
+	for _, seed := range []string{clean, "a title\nx;y\nkg;m\n1,5;2.000\nTotal;3\n", "# x y\n1 2\n3 \"a b\" c\n", "t\n01/02/2024\n", ",x\n0,(1.5K)\n"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		table, err := parse(text, Options{Verbatim: []string{"x"}})
+		if err != nil {
+			if strings.Contains(err.Error(), "runtime error") && !slices.ContainsFunc([]string{"PK", "PAR1", "\x93", "\x1f"}, func(magic string) bool { return strings.HasPrefix(text, magic) }) {
+				t.Fatal(err)
+			}
+			return
+		}
+		for i, c := range table.Describe().Columns {
+			if column := table.Columns[i]; len(column.Numbers)+len(column.Codes) != table.Rows || c.Missing > table.Rows {
+				t.Errorf("column %q does not have %d rows", c.Name, table.Rows)
+			}
+		}
+	})
+}
+
+func FuzzNumber(f *testing.F) {
+	f.Add(1234.5, "1,234.5")
+	f.Fuzz(func(t *testing.T, v float64, text string) {
+		if got, _, ok := parseNumber(fmt.Sprint(v)); v*0 == 0 && (!ok || got != v) {
+			t.Errorf("%v reads as %v", v, got)
+		}
+		if got, _, ok := parseNumber(text); ok && math.IsNaN(got) {
+			t.Errorf("%q reads as NaN", text)
+		}
+	})
+}

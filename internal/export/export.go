@@ -1,0 +1,49 @@
+// Package export writes a model in formats that other tools read.
+package export
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+
+	"github.com/nsde/nsde/analysis"
+	"github.com/nsde/nsde/checkpoints"
+	"github.com/nsde/nsde/predict"
+)
+
+// Write exports a model as "onnx" or "safetensors". With paths above 0, the ONNX model
+// is the mean over that many chosen noise paths. It replaces no file but an earlier export.
+func Write(path string, m *predict.Model, format string, paths int) (err error) {
+	if old, err := os.ReadFile(path); !errors.Is(err, fs.ErrNotExist) && (err != nil || len(old) > 0 && !isExport(old)) {
+		return fmt.Errorf("%s exists and is not an export of nsde; choose another --out", path)
+	}
+	var content []byte
+	var chosen []uint32
+	switch {
+	case format != "onnx" && paths > 0:
+		err = errors.New("--paths goes with --format onnx")
+	case paths > 0:
+		chosen, err = analysis.ChoosePaths(m, paths)
+	}
+	switch {
+	case err != nil:
+	case format == "onnx":
+		content, err = predictor(m, chosen)
+	default:
+		f := checkpoints.NewFile()
+		if f.Metadata["export"], err = producer, m.Store(f); err == nil {
+			content, err = f.Encode()
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return checkpoints.WriteFile(path, content)
+}
+
+func isExport(content []byte) bool {
+	f, err := checkpoints.Decode(content)
+	return err == nil && f.Metadata["export"] == producer || bytes.HasPrefix(content, preamble())
+}

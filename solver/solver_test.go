@@ -1,0 +1,210 @@
+package solver
+
+import (
+	"math"
+	"slices"
+	"testing"
+
+	"gonum.org/v1/gonum/diff/fd"
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+	"gonum.org/v1/gonum/stat"
+	"gonum.org/v1/gonum/stat/distuv"
+	"gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
+
+	"github.com/nsde/nsde/graph"
+	"github.com/nsde/nsde/internal/engine"
+	"github.com/nsde/nsde/model"
+)
+
+func times(a float64) model.Field { return func(g *graph.Graph, x node) node { return g.Scale(a, x) } }
+
+func solve(t *testing.T, e SDE, start []float64, paths int) []float64 {
+	t.Helper()
+	l, err := NewLayer(e)
+	if err != nil {
+		t.Fatal(err)
+	}
+	ends, err := l.Solve(nil, slices.Repeat(start, paths))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return ends
+}
+
+// Geometric Brownian motion is solved beside its own W, which gives the exact solution on the same path.
+func TestOrdersOfConvergence(t *testing.T) {
+	const mu, sigma, paths = 0.5, 1.0, 20_000
+	var logSteps, weak, strong []float64
+	for _, steps := range []int{8, 16, 32, 64} {
+		gbm := func(sigma float64) (misses []float64) {
+			ends := solve(t, SDE{
+				Dim: 2, Horizon: 1, Steps: steps,
+				Drift: func(g *graph.Graph, x node) node { return g.Mul(x, g.Constant(mu, 0)) },
+				Diffusion: func(g *graph.Graph, x node) node {
+					return g.Join(g.Scale(sigma, g.Columns(x, 0, 1)), g.Constant(0, 1, 0))
+				},
+			}, []float64{1, 0}, paths)
+			for end := range slices.Chunk(ends, 2) {
+				misses = append(misses, end[0]-math.Exp(mu-sigma*sigma/2+sigma*end[1]))
+			}
+			return misses
+		}
+		logSteps = append(logSteps, math.Log(float64(steps)))
+		weak, strong = append(weak, math.Log(math.Abs(stat.Mean(gbm(0.2), nil)))), append(strong, math.Log(floats.Norm(gbm(sigma), 1)))
+	}
+	_, weakSlope := stat.LinearRegression(logSteps, weak, nil, false)
+	_, strongSlope := stat.LinearRegression(logSteps, strong, nil, false)
+	if math.Abs(weakSlope+1) > 0.08 || math.Abs(strongSlope+0.5) > 0.05 {
+		t.Errorf("weak order %.3f, strong order %.3f", -weakSlope, -strongSlope)
+	}
+}
+
+func TestGridAddsNoSliverOfAStep(t *testing.T) {
+	for _, c := range []struct {
+		horizon, dt float64
+		steps       int
+	}{{1, 0.1, 10}, {0.07, 0.01, 7}, {1, 0.3, 4}, {1e-11, 1e-14, 1000}} {
+		if steps, h := Grid(c.horizon, c.dt); steps != c.steps || float64(steps)*h != c.horizon {
+			t.Errorf("Grid(%v, %v) = %d steps of %v", c.horizon, c.dt, steps, h)
+		}
+	}
+}
+
+func TestTimeScaleDoesNotMatter(t *testing.T) {
+	for _, tau := range []float64{1e-11, 1, 1e9} {
+		if end := solve(t, SDE{Dim: 1, Drift: times(-1 / tau), Horizon: tau, Steps: 1000}, []float64{1}, 1)[0]; math.Abs(end-0.367695) > 1e-6 {
+			t.Errorf("τ = %g ends at %v", tau, end)
+		}
+	}
+}
+
+func TestCalculusIsIto(t *testing.T) {
+	ends := solve(t, SDE{Dim: 1, Drift: times(0), Diffusion: times(0.5), Horizon: 1, Steps: 100}, []float64{1}, 100_000)
+	if mean := stat.Mean(ends, nil); math.Abs(mean-1) > 0.01 {
+		t.Errorf("the mean is %v; Stratonovich would give 1.133", mean)
+	}
+}
+
+func seriesSpec(d int, noise string, custom model.Custom) *model.Spec {
+	ones, net := slices.Repeat([]float64{1}, d), model.MLP{Width: 5, Depth: 1, Activation: model.Tanh}
+	return &model.Spec{
+		Kind: model.SDE, Noise: noise, Inputs: d, Outputs: d, Drift: net, Diffusion: net, SigmaMin: 0.1, SigmaMax: 3, SigmaStart: 1, Custom: custom,
+		Series: &model.Series{Centre: make([]float64, d), Spread: ones, TimeUnit: 1, DriftScale: ones, NoiseScale: ones, Middle: make([]float64, d), Reach: ones, Basis: slices.Repeat([]float64{0.1}, len(model.Monomials(d)))},
+	}
+}
+
+func forward(t *testing.T, r graph.Rollout, layout *graph.Layout, b engine.Batch[float64], threads int) []float64 {
+	t.Helper()
+	c, err := engine.Compile(r, layout)
+	if err != nil {
+		t.Fatal(err)
+	}
+	e, err := engine.New[float64](c, engine.Options{Threads: threads})
+	if err != nil {
+		t.Fatal(err)
+	}
+	weights, out := make([]float64, layout.Size), make([]float64, len(b.Inputs)/r.Inputs*b.Paths*c.Outputs)
+	for i := range weights {
+		weights[i] = math.Sin(float64(i * i))
+	}
+	if err := e.Forward(weights, b, out); err != nil {
+		t.Fatal(err)
+	}
+	return out
+}
+
+func TestPathsAreDistinctWhateverTheWorkers(t *testing.T) {
+	run := func(threads int) []float64 {
+		return forward(t, Advance(seriesSpec(1, model.Diagonal, model.Custom{})), new(graph.Layout), engine.Batch[float64]{Inputs: []float64{0, 0.1}, Paths: 10_000, Steps: 5}, threads)
+	}
+	ends := run(1)
+	if !slices.Equal(ends, run(2)) || !slices.Equal(ends, run(8)) {
+		t.Error("the number of workers changed the paths")
+	}
+	if distinct := len(slices.Compact(slices.Sorted(slices.Values(ends)))); distinct != 10_000 {
+		t.Errorf("%d distinct end points", distinct)
+	}
+}
+
+// With a linear drift, the Euler scheme's own transition density is Gaussian. At the
+// small noise, the drift bends a path by several times the noise.
+func TestBridgeMatchesTheClosedForm(t *testing.T) {
+	const steps, h, from = 16, 1. / 16, 1.0
+	for _, sigma := range []float64{0.5, 0.02} {
+		spec := seriesSpec(1, model.Diagonal, model.Custom{Drift: times(-1), Diffusion: func(g *graph.Graph, _ node) node { return g.Constant(sigma) }})
+		decay := math.Pow(1-h, steps)
+		law := distuv.Normal{Mu: from * decay, Sigma: sigma * math.Sqrt(h*(1-decay*decay)/(1-(1-h)*(1-h)))}
+		to := law.Mu + law.Sigma
+		weights := forward(t, Likelihood(spec), new(graph.Layout), engine.Batch[float64]{Inputs: []float64{from, h, steps, to}, Paths: 4000, Steps: Turns(spec, steps)}, 1)
+		if got := floats.LogSumExp(weights) - math.Log(4000); math.Abs(got-law.LogProb(to)) > 0.05 {
+			t.Errorf("σ = %v: the log-density is %v, want %v", sigma, got, law.LogProb(to))
+		}
+	}
+}
+
+func TestRootFactorsTheCovariance(t *testing.T) {
+	const d = 4
+	spec, v := seriesSpec(d, model.Full, model.Custom{}), []float64{1, -2, 0.5, 3}
+	out := forward(t, atState(spec, d, func(g *graph.Graph, _ node, noise model.Diffusion, v node) node {
+		root := noise.Root()
+		return g.Join(noise.Covariance(), root.Times(v), root.Solve(root.Times(v)), root.LogDet(), noise.Along(v))
+	}), new(graph.Layout), engine.Batch[float64]{Inputs: slices.Concat(v, v), Paths: 1}, 1)
+
+	a, vector := mat.NewSymDense(d, out[:d*d]), mat.NewVecDense(d, v)
+	var factor mat.Cholesky
+	var lower mat.TriDense
+	var product mat.VecDense
+	if !factor.Factorize(a) {
+		t.Fatal("a is not positive definite")
+	}
+	factor.LTo(&lower)
+	product.MulVec(&lower, vector)
+	if want := slices.Concat(product.RawVector().Data, v, []float64{factor.LogDet(), mat.Inner(vector, a, vector)}); !floats.EqualApprox(out[d*d:], want, 1e-9) {
+		t.Errorf("got %v, want %v", out[d*d:], want)
+	}
+}
+
+func TestRK4HasOrderFour(t *testing.T) {
+	miss := func(steps int) float64 {
+		spec := seriesSpec(1, model.Additive, model.Custom{Drift: times(-1)})
+		spec.Kind, spec.Solver = model.ODE, model.RK4
+		batch := engine.Batch[float64]{Inputs: []float64{1, 1 / float64(steps), float64(steps), 0}, Paths: 1, Steps: steps}
+		return forward(t, Forecast(spec), new(graph.Layout), batch, 1)[0] - 1/math.E
+	}
+	if order := math.Log2(miss(8) / miss(16)); math.Abs(order-4) > 0.15 {
+		t.Errorf("order %v", order)
+	}
+}
+
+func TestLayerGradientsInALargerGraph(t *testing.T) {
+	net := model.MLP{Width: 4, Depth: 1, Activation: model.SiLU}
+	l, err := NewLayer(SDE{Dim: 2, Horizon: 1, Steps: 5, Diffusion: (*graph.Graph).Sigmoid, Drift: func(g *graph.Graph, x node) node {
+		return net.Apply(g, "f", x, model.Head{Outputs: 2, Gain: 1})
+	}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	g, start := gorgonia.NewGraph(), []float64{0.1, 0.2, -0.3, 0.4, 1, -1}
+	x := gorgonia.NodeFromAny(g, graph.NewTensor(tensor.Float64, 3, 2, start), gorgonia.WithName("x"))
+	weights := gorgonia.NodeFromAny(g, l.InitialWeights(1), gorgonia.WithName("weights"))
+	ends, err := l.Apply(x, weights)
+	if err != nil {
+		t.Fatal(err)
+	}
+	grads, err := gorgonia.Grad(gorgonia.Must(gorgonia.Sum(gorgonia.Must(gorgonia.Square(ends)))), x, weights)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := gorgonia.NewTapeMachine(g).RunAll(); err != nil {
+		t.Fatal(err)
+	}
+	want := fd.Gradient(nil, func(all []float64) float64 {
+		ends, _ := l.Solve(all[len(start):], all[:len(start)])
+		return floats.Dot(ends, ends)
+	}, slices.Concat(start, graph.Numbers(l.InitialWeights(1))), &fd.Settings{Formula: fd.Central})
+	if got := slices.Concat(graph.Numbers(grads[0].Value()), graph.Numbers(grads[1].Value())); !floats.EqualApprox(got, want, 1e-6) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}

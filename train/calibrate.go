@@ -1,0 +1,138 @@
+package train
+
+import (
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/optimize"
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/nsde/nsde/data"
+	"github.com/nsde/nsde/internal/engine"
+	"github.com/nsde/nsde/predict"
+)
+
+// calibrate fits a table model's laws to the held-out rows, each predicted by the
+// members that did not train on it.
+func (t *task) calibrate() error {
+	m, rows := t.model, t.model.Sample.HeldOut
+	summaries, probabilities := make([][]predict.Summary, rows.Len()), make([][]float64, rows.Len())
+	err := m.Summarise(rows, 0, func(row int, s []predict.Summary, p []float64) { summaries[row], probabilities[row] = s, p })
+	if err != nil {
+		return err
+	}
+	if m.Spec.Classes {
+		m.Temperature = fitTemperature(probabilities, rows.Targets[0])
+		return nil
+	}
+	for k, target := range m.Targets {
+		c := calibrator{ownSpread: t.settings.Loss != Mean, log: target.Log}
+		for row, s := range summaries {
+			c.summaries, c.observed = append(c.summaries, s[k]), append(c.observed, target.Standardise(rows.Targets[k][row]))
+		}
+		c.anticipate(len(m.Holding(0)), len(m.Members))
+		if m.Calibration[k], err = c.fit(m.Options.Compute()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func minimise(cost func([]float64) float64, start ...float64) ([]float64, float64) {
+	settings := &optimize.Settings{FuncEvaluations: 400, Converger: &optimize.FunctionConverge{Absolute: 0.02, Iterations: 25}}
+	result, _ := optimize.Minimize(optimize.Problem{Func: cost}, start, settings, &optimize.NelderMead{SimplexSize: 0.5})
+	if result == nil { // the cost is not finite at the start
+		return start, math.Inf(1)
+	}
+	return result.X, result.F
+}
+
+func fitTemperature(probabilities [][]float64, classes []float64) float64 {
+	best, _ := minimise(func(x []float64) float64 {
+		// The prior keeps a few rows, all of them right, from making the model certain.
+		cost := 4 * x[0] * x[0]
+		for row, p := range probabilities {
+			cost -= math.Log(max(1e-12, predict.Temper(p, math.Exp(x[0]))[int(classes[row])]))
+		}
+		return cost
+	}, 0)
+	return math.Exp(best[0])
+}
+
+// calibrator fits one target's calibration, in standardised units.
+type calibrator struct {
+	summaries []predict.Summary
+	observed  []float64
+	// ownSpread is false if the loss left the model's own spread untrained.
+	ownSpread, log bool
+}
+
+// anticipate shrinks the errors to what the whole ensemble can be expected to make. The
+// mean of k members errs by a variance of Members/k more than that of very many.
+func (c *calibrator) anticipate(holding, members int) {
+	var between, errors float64
+	for row, s := range c.summaries {
+		// Roots, so that a few wild rows do not decide it.
+		between, errors = between+math.Sqrt(s.Members), errors+math.Abs(c.observed[row]-s.Mean)
+	}
+	gain := (1/float64(holding) - 1/float64(members)) * math.Pow(between/max(errors, 1e-12), 2)
+	shrink := math.Sqrt(1 - min(gain, 0.5))
+	for row, s := range c.summaries {
+		c.observed[row] = s.Mean + shrink*(c.observed[row]-s.Mean)
+	}
+}
+
+// fit maximises the likelihood, with weak priors, for each weight of tail, and keeps the best.
+func (c *calibrator) fit(compute engine.Options) (predict.Calibration, error) {
+	tails := []int{4, 8, predict.MaxTail}
+	if c.log { // the exponential of a Student-t has no mean
+		tails = []int{0}
+	}
+	typical := 1e-6
+	for row, s := range c.summaries {
+		typical += math.Abs(c.observed[row]-s.Mean) / float64(len(c.observed))
+	}
+	fits, costs := make([]predict.Calibration, len(tails)), make([]float64, len(tails))
+	err := compute.Blocks(len(tails), 1, func(i, _ int) error {
+		from := func(x []float64) predict.Calibration {
+			k := predict.Calibration{Spread: 0.6 * math.Exp(x[0]), Noise: 0.6 * math.Exp(x[1]), Members: 0.7 * math.Exp(x[2]), Floor: 0.1 * typical * math.Exp(x[3]), Tail: tails[i]}
+			if !c.ownSpread {
+				k.Spread, k.Noise, k.Floor = 0, 0, 10*k.Floor
+			}
+			if c.log {
+				k.Spread = 0
+			}
+			return k
+		}
+		var best []float64
+		best, costs[i] = minimise(func(x []float64) float64 { return floats.Dot(x, x)/2 + c.negativeLogLikelihood(from(x)) }, 0, 0, 0, 0)
+		fits[i] = from(best)
+		return nil
+	})
+	return c.cover(fits[slices.Index(costs, slices.Min(costs))]), err
+}
+
+// cover scales the law so that its 90% intervals hold 90% of the rows, which the
+// likeliest law need not. Few rows say little about that, so they move it less.
+func (c *calibrator) cover(k predict.Calibration) predict.Calibration {
+	needed := make([]float64, len(c.observed))
+	for row, s := range c.summaries {
+		law := k.Law(s, data.Feature{Scale: 1}, nil)
+		low, high := law.Quantile(0.05), law.Quantile(0.95)
+		needed[row] = math.Abs(2*c.observed[row]-low-high) / (high - low)
+	}
+	slices.Sort(needed)
+	n := float64(len(needed))
+	scale := math.Pow(min(max(stat.Quantile(0.9, stat.LinInterp, needed, nil), 0.5), 2), n/(n+100))
+	k.Spread, k.Noise, k.Members, k.Floor = scale*k.Spread, scale*k.Noise, scale*k.Members, scale*k.Floor
+	return k
+}
+
+func (c *calibrator) negativeLogLikelihood(k predict.Calibration) (total float64) {
+	centres := make([]float64, len(c.summaries[0].Shape))
+	for row, s := range c.summaries {
+		total -= max(-1e6, k.Law(s, data.Feature{Scale: 1}, centres).LogDensity(c.observed[row]))
+	}
+	return total
+}

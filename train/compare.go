@@ -1,0 +1,151 @@
+package train
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nsde/nsde/checkpoints"
+	"github.com/nsde/nsde/data"
+	"github.com/nsde/nsde/model"
+	"github.com/nsde/nsde/predict"
+)
+
+// Contest says which kinds of model to compare, and on which splits.
+type Contest struct {
+	// Models defaults to all kinds.
+	Models []string
+	// Splits lists each split's test rows. It defaults to 5 disjoint tenths at random, or
+	// for a series to 5 sets of whole series or 5 last stretches of time.
+	Splits [][]int
+	// First, if above 0, keeps that many splits.
+	First int
+}
+
+// Trial is one model on one split.
+type Trial struct {
+	Scores     *predict.Scores `json:"scores"`
+	Parameters int             `json:"parameters"`
+	Seconds    float64         `json:"seconds"`
+}
+
+const defaultSplits = 5
+
+// Compare fits every kind of model on the same splits, with the same seed, members
+// and updates, and with about as many parameters as the SDE. With o.Dir it keeps each
+// run there, and goes on where an earlier call stopped.
+func Compare(ctx context.Context, t *data.Table, s Settings, c Contest, o Options) (*Comparison, error) {
+	if err := s.Check(); err != nil {
+		return nil, err
+	}
+	if len(c.Models) == 0 {
+		c.Models = model.Kinds
+	}
+	for i, kind := range c.Models {
+		if !slices.Contains(model.Kinds, kind) || slices.Index(c.Models, kind) != i {
+			return nil, settingError("--models takes each of sde, ode, resnet, shallow and linear once, not %q", kind)
+		}
+	}
+	splits, err := c.split(t, s)
+	if err != nil {
+		return nil, err
+	}
+	if o.Dir != "" {
+		folder, err := checkpoints.Claim(o.Dir, settingsFile)
+		if err != nil {
+			return nil, err
+		}
+		defer folder.Unlock()
+		if err := sameSettings(o.Dir, s); err != nil {
+			return nil, err
+		}
+	}
+
+	trials, total := make([][]Trial, len(c.Models)), len(c.Models)*len(splits)
+	for i := range trials {
+		trials[i] = make([]Trial, len(splits))
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	meter := NewMeter(total, o.Progress)
+	_ = o.Compute().Blocks(total, 1, func(job, _ int) error {
+		kind, split := job/len(splits), job%len(splits)
+		each := o
+		each.Notify, each.Progress, each.DataPath, each.Resume, each.matchSize = nil, meter.Job(job), "", true, true
+		if each.Threads = max(1, o.Compute().Workers()/total); o.Dir != "" {
+			each.Dir = filepath.Join(o.Dir, fmt.Sprintf("%s-%d", c.Models[kind], split+1))
+		}
+		if job == 0 {
+			each.Notify = o.Notify
+		}
+		var err error
+		if trials[kind][split], err = splits[split].try(ctx, t, s.forKind(c.Models[kind]), each); err != nil {
+			cancel(err)
+		}
+		meter.Finish(job)
+		return nil
+	})
+	if err := context.Cause(ctx); err != nil {
+		return nil, err
+	}
+	comparison := summariseTrials(c.Models, trials)
+	comparison.Data = t.Source
+	if o.Dir != "" {
+		err = checkpoints.WriteJSON(filepath.Join(o.Dir, ComparisonFile), comparison)
+	}
+	return comparison, err
+}
+
+// settingsFile records a comparison's settings in its folder.
+const settingsFile = "comparison-settings.json"
+
+func sameSettings(dir string, s Settings) error {
+	var earlier Settings
+	if checkpoints.ReadJSON(filepath.Join(dir, settingsFile), &earlier) != nil {
+		return checkpoints.WriteJSON(filepath.Join(dir, settingsFile), s)
+	}
+	if conflicts := s.conflicts(earlier); len(conflicts) > 0 || len(earlier.conflicts(s)) > 0 {
+		return fmt.Errorf("%s holds a comparison with other settings: %s", dir, cmp.Or(strings.Join(conflicts, "; "), "see "+settingsFile))
+	}
+	return nil
+}
+
+// forKind drops the settings that a kind of model does not take.
+func (s Settings) forKind(kind string) Settings {
+	if s.Model = kind; kind != model.SDE {
+		s.MaxGrowth = nil
+	}
+	if kind != model.ODE {
+		s.Solver = ""
+	}
+	return s
+}
+
+// split is the rows to fit on and to test on.
+type split struct{ training, test []int }
+
+func (p split) try(ctx context.Context, t *data.Table, s Settings, o Options) (Trial, error) {
+	if err := context.Cause(ctx); err != nil {
+		return Trial{}, err
+	}
+	start := time.Now()
+	fitted, err := Fit(ctx, t.Select(p.training), s, o)
+	if err != nil {
+		return Trial{}, err
+	}
+	trial := Trial{Parameters: fitted.Parameters(), Seconds: time.Since(start).Seconds()}
+	if o.Dir != "" { // a finished run returns at once, so its time is kept beside it
+		path := filepath.Join(o.Dir, "seconds.json")
+		if checkpoints.ReadJSON(path, &trial.Seconds) != nil {
+			err = checkpoints.WriteJSON(path, trial.Seconds)
+		}
+	}
+	if err == nil {
+		trial.Scores, err = fitted.Evaluate(t.Select(p.test), predict.Request{})
+	}
+	return trial, err
+}

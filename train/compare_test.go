@@ -1,0 +1,54 @@
+package train
+
+import (
+	"reflect"
+	"testing"
+
+	"github.com/nsde/nsde/internal/synthetic"
+	"github.com/nsde/nsde/model"
+)
+
+func TestComparisonIsMatchedAndResumes(t *testing.T) {
+	slow(t)
+	s, o := Settings{Target: []string{"y"}, Members: 2, Epochs: 60}, Options{Dir: t.TempDir()}
+	c := must(Compare(t.Context(), curve(1, 400, noisySine), s, Contest{}, o))
+	if c.Splits != 5 || len(c.Models) != len(model.Kinds) {
+		t.Fatalf("%d splits of %d models", c.Splits, len(c.Models))
+	}
+	for _, m := range c.Models[:4] {
+		rmse, standardError := m.Score("rmse")
+		within(t, m.Model+": parameters against the SDE's", float64(m.Parameters)/float64(c.Models[0].Parameters), 0.9, 1.1)
+		within(t, m.Model+": RMSE", rmse, 0.08, 0.13)
+		within(t, m.Model+": its standard error", standardError, 1e-4, 0.02)
+	}
+	if again := must(Compare(t.Context(), curve(1, 400, noisySine), s, Contest{}, o)); !reflect.DeepEqual(again, c) {
+		t.Error("the finished comparison changed when it was run again")
+	}
+	s.Width = 3
+	_, err := Compare(t.Context(), curve(1, 400, noisySine), s, Contest{}, o)
+	refused(t, err, "other settings")
+}
+
+func TestComparisonOfSeries(t *testing.T) {
+	slow(t)
+	c := must(Compare(t.Context(), synthetic.OU(0.5, 1, 3000, 0.05).Sample(1), oneState, Contest{First: 2}, Options{}))
+	for _, m := range c.Models {
+		nll, _ := m.Score("nll")
+		within(t, m.Model+": NLL", nll, -0.88, -0.7) // the true model's is −0.80
+	}
+}
+
+func TestVerdictNeedsAClearPairedDifference(t *testing.T) {
+	verdict := func(other ...float64) string {
+		c := Comparison{Splits: 5, Models: []Standing{
+			{Model: "sde", Scores: map[string][]float64{"rmse": {1, 2, 3, 4, 5}}}, {Model: "ode", Scores: map[string][]float64{"rmse": other}},
+		}}
+		return c.verdict("rmse").Winner
+	}
+	if winner := verdict(1.1, 2.12, 3.09, 4.1, 5.11); winner != "sde" {
+		t.Errorf("a small but steady difference gave the winner %q", winner)
+	}
+	if winner := verdict(2, 1.5, 4, 3.8, 6); winner != "" {
+		t.Errorf("a large but unsteady difference gave the winner %q", winner)
+	}
+}

@@ -1,0 +1,158 @@
+package train
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"gonum.org/v1/gonum/diff/fd"
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat"
+	"gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
+	"pgregory.net/rapid"
+
+	"github.com/nsde/nsde/graph"
+	"github.com/nsde/nsde/internal/engine"
+	"github.com/nsde/nsde/internal/synthetic"
+	"github.com/nsde/nsde/model"
+)
+
+// variants are every kind of model, noise and loss.
+func variants() map[string]Settings {
+	all := map[string]Settings{}
+	for name, s := range map[string]Settings{
+		"crps": {Target: []string{"a", "b"}}, "mean": {Target: []string{"a"}, Loss: Mean},
+		"classes": {Target: []string{"class"}, Category: []string{"class"}}, "series": {State: []string{"a", "b"}, Dt: 1, Covariates: []string{"c"}},
+	} {
+		for _, s.Noise = range []string{model.Additive, model.Diagonal, model.Full} {
+			all[name+"/"+s.Noise] = s
+		}
+		s.Noise = model.Diagonal
+		for _, s.Model = range model.Kinds[1:] {
+			all[name+"/"+s.Model] = s
+		}
+		s.Model, s.Solver = model.ODE, model.RK4
+		all[name+"/rk4"] = s
+		s.Model, s.Solver, s.MaxGrowth = model.SDE, "", new(0.5)
+		all[name+"/capped"] = s
+	}
+	return all
+}
+
+// randomProblem is a task of random shape, with weights away from their start and a batch.
+func randomProblem(t *rapid.T, s Settings) (*task, []float64, engine.Batch[float64]) {
+	draw := func(name string, low, high int) int { return rapid.IntRange(low, high).Draw(t, name) }
+	s.Width, s.Steps, s.Paths, s.Members, s.Seed = draw("width", 1, 7), draw("steps", 2, 4), draw("paths", 2, 7), 1, new(draw("seed", 0, 1000))
+	if s.MaxGrowth == nil {
+		s.Depth = draw("depth", 1, 2)
+	}
+	if s.State == nil {
+		s.Augment, s.Activation = new(draw("augment", 0, 3)), []string{model.SiLU, model.Tanh}[draw("activation", 0, 1)]
+		s.Bins = new(min(*s.Augment, 2))
+	}
+	table := synthetic.Table(uint64(*s.Seed), 60, func(rng *rand.Rand) []float64 {
+		return []float64{rng.NormFloat64(), rng.NormFloat64(), rng.NormFloat64(), float64(rng.IntN(3))}
+	}, "a", "b", "c", "class")
+	k := must(newTask(table, s, Options{}))
+	rng, weights := rand.New(rand.NewPCG(uint64(*s.Seed), 0)), graph.Convert[float64](k.model.Members[0])
+	for i := range weights {
+		weights[i] += 0.1 * rng.NormFloat64()
+	}
+	m := must(newMember(k, 0, engine.Options{}))
+	b := m.gather(m.training, 0, draw("rows", 1, 23), k.settings.Steps, 7)
+	return k, weights, engine.Batch[float64]{Inputs: graph.Convert[float64](b.Inputs), Paths: b.Paths, Steps: b.Steps, Key: b.Key}
+}
+
+func seeded(t *testing.T, checks int) {
+	for name, value := range map[string]any{"rapid.seed": 1, "rapid.checks": checks, "rapid.nofailfile": true} {
+		if err := flag.Set(name, fmt.Sprint(value)); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+func TestGradientsAgreeWithGorgoniaAndFiniteDifferences(t *testing.T) {
+	seeded(t, 2)
+	for name, s := range variants() {
+		t.Run(name, rapid.MakeCheck(func(t *rapid.T) {
+			k, weights, batch := randomProblem(t, s)
+			fast, plain := must(engine.New[float64](k.objective, engine.Options{})), must(engine.New[float64](k.objective, engine.Options{Backend: engine.Gorgonia}))
+			grad, want := make([]float64, len(weights)), make([]float64, len(weights))
+			loss, wantLoss := must(fast.Loss(weights, batch, grad)), must(plain.Loss(weights, batch, want))
+			if math.Abs(loss-wantLoss) > 1e-9*max(1, math.Abs(loss)) || !floats.EqualApprox(grad, want, 1e-8) {
+				t.Fatalf("loss %v and gradient %v, but Gorgonia has %v and %v", loss, grad, wantLoss, want)
+			}
+
+			// One random direction within each block of weights.
+			rng := rand.New(rand.NewPCG(1, 1))
+			for _, p := range k.model.Layout.Parameters {
+				direction := make([]float64, len(weights))
+				for i := range p.Size() {
+					direction[p.Offset+i] = rng.NormFloat64()
+				}
+				slope := fd.Derivative(func(step float64) float64 {
+					return must(fast.Loss(floats.AddScaledTo(make([]float64, len(weights)), weights, step, direction), batch, nil))
+				}, 0, &fd.Settings{Formula: fd.Central, Step: 1e-6})
+				if got := floats.Dot(grad, direction); math.Abs(got-slope) > 1e-6*math.Abs(slope)+1e-8 {
+					t.Fatalf("%s: slope %v, but central differences give %v", p.Name, got, slope)
+				}
+			}
+		}))
+	}
+}
+
+func TestEveryBlockOfWeightsMoves(t *testing.T) {
+	for _, loss := range []string{CRPS, Mean} {
+		for _, noise := range []string{model.Additive, model.Diagonal, model.Full} {
+			k := must(newTask(curve(1, 100, noisySine), Settings{Target: []string{"y"}, Loss: loss, Noise: noise, Depth: 2, Decay: new(0.0)}, Options{}))
+			m := must(newMember(k, 0, engine.Options{}))
+			if err := m.update(); err != nil {
+				t.Fatal(err)
+			}
+			for _, p := range k.model.Layout.Parameters {
+				if slices.Equal(p.In(m.weights), p.In(k.model.Members[0])) {
+					t.Errorf("%s, %s noise: %s did not move", loss, noise, p.Name)
+				}
+			}
+		}
+	}
+}
+
+func TestLossesMatchTheirDefinitions(t *testing.T) {
+	means, y := []float64{0.3, -1, 2, 0.5}, 0.2
+	value := func(loss string, variance float64) float64 {
+		objective := tableObjective(&model.Spec{Outputs: 1}, loss, len(means))
+		g := graph.New(tensor.Float64, len(means), len(means), new(graph.Layout))
+		input := g.Placeholder(3)
+		out := objective.Loss(g, input)
+		var rows []float64
+		for _, mean := range means {
+			rows = append(rows, mean, variance, y)
+		}
+		if err := cmp.Or(gorgonia.Let(input, graph.NewTensor(tensor.Float64, len(means), 3, rows)), gorgonia.NewTapeMachine(g.Expr).RunAll()); err != nil {
+			t.Fatal(err)
+		}
+		return stat.Mean(graph.Numbers(out.Value()), nil)
+	}
+	mean, variance := stat.MeanVariance(means, nil)
+	var crps float64
+	for _, a := range means {
+		crps += math.Abs(a-y) / 4
+		for _, b := range means {
+			crps -= math.Abs(a-b) / (2 * 4 * 3)
+		}
+	}
+	within(t, "mean loss less its definition", value(Mean, 1)-((mean-y)*(mean-y)-variance/4), -1e-12, 1e-12)
+	within(t, "CRPS less its definition", value(CRPS, 0)-crps, -1e-6, 1e-6)
+}
+
+func TestUpdateDoesNotAllocate(t *testing.T) {
+	k := must(Workload{Dim: 3, Width: 8, Depth: 1, Steps: 4, Batch: 32, Paths: 4, Noise: model.Diagonal}.task(Options{}))
+	m := must(newMember(k, 0, engine.Options{Threads: 1}))
+	within(t, "allocations", testing.AllocsPerRun(50, func() { _ = m.update() }), 0, 0)
+}

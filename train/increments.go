@@ -1,0 +1,147 @@
+package train
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/nsde/nsde/graph"
+	"github.com/nsde/nsde/model"
+	"github.com/nsde/nsde/predict"
+)
+
+// increments is a first look at a series: one Euler step with a linear drift, fitted
+// by least squares. It sets every scale of the model, so none depends on the data's units.
+type increments struct {
+	// drift has a row for each state, each covariate and the constant, per unit of the model's time.
+	drift mat.Dense
+	// longGap is the gap that nine in ten do not exceed.
+	longGap float64
+}
+
+// measureIncrements fills in the scales of info.
+func measureIncrements(info *predict.Info, rows *predict.Rows, training []int32) (*increments, error) {
+	d, inputs, n := len(info.Targets), len(info.Targets)+info.Inputs.Width(), len(training)
+	gaps := make([]float64, n)
+	for i, row := range training {
+		gaps[i] = rows.Gap[row]
+	}
+	slices.Sort(gaps)
+	gap, m := gaps[n/2], &increments{longGap: gaps[n*9/10]}
+
+	// Dividing by the root of the gap gives every increment the same variance.
+	design, moves := mat.NewDense(n, inputs+1, nil), mat.NewDense(n, d, nil)
+	low, high := slices.Repeat([]float64{math.Inf(1)}, d), slices.Repeat([]float64{math.Inf(-1)}, d)
+	for i, row := range training {
+		root := math.Sqrt(rows.Gap[row] / gap)
+		state := append(graph.Convert[float64](info.AppendState(nil, rows, int(row))), 1)
+		for k, f := range info.Targets {
+			to := f.Standardise(rows.Targets[k][row])
+			moves.Set(i, k, (to-f.Standardise(rows.From[k][row]))/root)
+			low[k], high[k] = min(low[k], state[k], to), max(high[k], state[k], to)
+		}
+		floats.ScaleTo(design.RawRowView(i), root, state)
+	}
+	var normal, projected, fitted, walk mat.Dense
+	normal.Mul(design.T(), design)
+	normal.Add(&normal, model.Identity(inputs+1, 1e-3))
+	projected.Mul(design.T(), moves)
+	if err := m.drift.Solve(&normal, &projected); err != nil {
+		return nil, errors.New("its states and covariates are too closely tied to each other to fit")
+	}
+	fitted.Mul(design, &m.drift)
+	walk.Mul(moves.T(), moves)
+	walk.Scale(1/gap/float64(n), &walk)
+
+	// The rate at which the fastest coordinate forgets, per median gap.
+	basis, rate, err := cubicFit(design, moves)
+	if err != nil {
+		return nil, err
+	}
+	rate = -math.Log1p(-min(max(rate, mat.Norm(m.drift.Slice(0, d, 0, d), math.Inf(1))), 0.9))
+	scales := &model.Series{Covariates: info.Inputs.Width(), Basis: basis}
+	for k, f := range info.Targets {
+		explained, residual := mat.Col(nil, k, &fitted), mat.Col(nil, k, moves)
+		floats.Sub(residual, explained)
+		noise, drift := floats.Norm(residual, 2)/math.Sqrt(float64(n)), floats.Norm(explained, 2)/math.Sqrt(float64(n))
+		if walk.At(k, k) == 0 {
+			return nil, fmt.Errorf("the state %q never changes within a series", f.Name)
+		}
+		noise, rate = max(noise, 1e-3*drift), max(rate, min(noise*noise, 1))
+		scales.NoiseScale, scales.DriftScale = append(scales.NoiseScale, noise), append(scales.DriftScale, max(noise*noise/2, drift))
+		scales.Centre, scales.Spread = append(scales.Centre, f.Mean), append(scales.Spread, f.Scale)
+		scales.Middle, scales.Reach = append(scales.Middle, (low[k]+high[k])/2), append(scales.Reach, high[k]-low[k])
+	}
+
+	// The model's unit of time makes the largest drift scale 1.
+	stretch := 1 / slices.Max(scales.DriftScale)
+	floats.Scale(stretch, scales.DriftScale)
+	floats.Scale(math.Sqrt(stretch), scales.NoiseScale)
+	m.drift.Scale(stretch, &m.drift)
+	scales.TimeUnit, info.Spec.Series = gap*stretch, scales
+	info.Series.Gap, info.Series.Span, info.Series.Walk = gap, floats.Sum(rows.Gap), walk.RawMatrix().Data
+	info.Series.Relaxation = min(gap/rate, scales.TimeUnit)
+	return m, nil
+}
+
+// cubicFit regresses the increments on the monomials of the state. It returns the basis in
+// which those are uncorrelated, and the fit's typical slope: within each of two wells, the
+// drift is far steeper than a line across both.
+func cubicFit(design, moves *mat.Dense) (basis []float64, slope float64, err error) {
+	n, d := moves.Dims()
+	terms, stride := model.Monomials(d), 1+n/20_000
+	features := func(row, nudged int) *mat.VecDense {
+		in := design.RawRowView(row)
+		x, out := append(floats.ScaleTo(make([]float64, d), 1/in[len(in)-1], in[:d]), 1), mat.NewVecDense(len(terms), nil)
+		if nudged >= 0 {
+			x[nudged] += 0.1
+		}
+		for m, t := range terms {
+			out.SetVec(m, x[t[0]]*x[t[1]]*x[t[2]])
+		}
+		return out
+	}
+	const ridge = 1e-3
+	gram, projected := mat.NewSymDense(len(terms), model.Identity(len(terms), ridge).RawMatrix().Data), mat.NewDense(len(terms), d, nil)
+	var total float64
+	for row := 0; row < n; row += stride {
+		total += math.Pow(design.At(row, design.RawMatrix().Cols-1), 2)
+	}
+	for row := 0; row < n; row += stride {
+		root, at := design.At(row, design.RawMatrix().Cols-1), features(row, -1)
+		gram.SymRankOne(gram, root*root/total, at)
+		projected.RankOne(projected, root/total, at, moves.RowView(row))
+	}
+	var factor mat.Cholesky
+	var inverse mat.TriDense
+	var coefficients mat.Dense
+	if !factor.Factorize(gram) || inverse.InverseTri(factor.RawU()) != nil || factor.SolveTo(&coefficients, projected) != nil {
+		return nil, 0, errors.New("its states have values too extreme to fit; --log may help")
+	}
+	for k := range d {
+		var sum, count float64
+		for row := 0; row < n; row += 1 + n/500 {
+			sum, count = sum+math.Abs(mat.Dot(features(row, k), coefficients.ColView(k))-mat.Dot(features(row, -1), coefficients.ColView(k)))/0.1, count+1
+		}
+		slope = max(slope, sum/count)
+	}
+	return mat.DenseCopyOf(mat.DenseCopyOf(&inverse).Slice(0, len(terms), d+1, len(terms))).RawMatrix().Data, slope, nil
+}
+
+// startLinear sets the linear part of each member's drift to the least-squares one.
+func (m *increments) startLinear(fitted *predict.Model) {
+	weight, _ := fitted.Layout.Find(model.LinearWeight)
+	bias, _ := fitted.Layout.Find(model.LinearBias)
+	start := graph.Convert[float32](m.drift.RawMatrix().Data)
+	for i := range start {
+		start[i] /= float32(fitted.Spec.Series.DriftScale[i%weight.Columns])
+	}
+	for _, weights := range fitted.Members {
+		copy(weight.In(weights), start)
+		copy(bias.In(weights), start[weight.Size():])
+	}
+}

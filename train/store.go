@@ -1,0 +1,129 @@
+package train
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"github.com/nsde/nsde/checkpoints"
+	"github.com/nsde/nsde/predict"
+)
+
+// stored is the training entry of a checkpoint's metadata. It holds nothing that
+// depends on time, threads or paths, so equal runs have equal checkpoints.
+type stored struct {
+	progress
+	Settings Settings          `json:"settings"`
+	Members  []position        `json:"members"`
+	Data     map[string]string `json:"data_hashes"`
+}
+
+// config is config.toml.
+type config struct {
+	Data string `toml:"data,omitempty"`
+	Settings
+}
+
+func optimiserTensor(member int, name string) string {
+	return fmt.Sprint("training", member, ".", name)
+}
+
+func (r *run) save() error {
+	if r.saved = time.Now(); r.folder == nil {
+		return nil
+	}
+	f, s := checkpoints.NewFile(), stored{progress: r.progress, Settings: r.settings, Data: r.hashes()}
+	for i, m := range r.members {
+		s.Members = append(s.Members, m.position)
+		for name, values := range m.state() {
+			f.Tensors[optimiserTensor(i, name)] = checkpoints.Tensor{Shape: []int{len(values)}, F32: values}
+		}
+	}
+	if err := cmp.Or(r.model.Store(f), f.SetJSON("training", s)); err != nil {
+		return err
+	}
+	if err := r.folder.Save(f); err != nil {
+		return err
+	}
+	return r.folder.WriteMetrics(r.History)
+}
+
+// describe writes the files that do not change during training.
+func (r *run) describe() error {
+	settings, err := toml.Marshal(config{r.options.DataPath, r.settings})
+	if err != nil {
+		return err
+	}
+	sample, err := r.model.Sample.File().Encode()
+	if err != nil {
+		return err
+	}
+	return cmp.Or(
+		checkpoints.WriteFile(filepath.Join(r.folder.Dir, checkpoints.Config), settings),
+		checkpoints.WriteFile(filepath.Join(r.folder.Dir, checkpoints.Sample), sample),
+	)
+}
+
+// recordedData is the path of a run's data file, or "".
+func recordedData(dir string) string {
+	var c config
+	if text, err := os.ReadFile(filepath.Join(dir, checkpoints.Config)); err != nil || toml.Unmarshal(text, &c) != nil {
+		return ""
+	}
+	return c.Data
+}
+
+func loadStored(dir string, o predict.Options) (*checkpoints.File, *stored, error) {
+	f, notice, err := checkpoints.Load(dir)
+	if err != nil {
+		return nil, nil, err
+	}
+	if notice != "" {
+		o.Notifyf("%s", notice)
+	}
+	s := new(stored)
+	if err := f.JSON("training", s); err != nil {
+		return nil, nil, fmt.Errorf("%s: %w", dir, err)
+	}
+	return f, s, nil
+}
+
+// changedData names what differs between two sets of hashes.
+func changedData(now, then map[string]string) string {
+	if now[rowCount] != then[rowCount] {
+		return fmt.Sprintf("it has %s usable rows, and had %s", now[rowCount], then[rowCount])
+	}
+	all := maps.Clone(now)
+	maps.Copy(all, then)
+	changed := slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(key string) bool { return now[key] == then[key] })
+	if len(changed) == 0 {
+		return ""
+	}
+	return "it differs in " + strings.Join(changed, ", ")
+}
+
+// restore puts the run where a checkpoint left it.
+func (r *run) restore(f *checkpoints.File, s *stored) error {
+	if len(s.Members) != len(r.members) {
+		return fmt.Errorf("it has %d members, not %d", len(s.Members), len(r.members))
+	}
+	r.progress = s.progress
+	for i, m := range r.members {
+		m.position, m.Failing = s.Members[i], s.Members[i].Failing%maxFailures
+		for name, values := range m.state() {
+			saved, err := f.Float32(optimiserTensor(i, name), len(values))
+			if err != nil {
+				return err
+			}
+			copy(values, saved)
+		}
+	}
+	return nil
+}
