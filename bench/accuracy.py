@@ -36,13 +36,13 @@ def main() -> None:
     nsde = build(args.out)
 
     notes = []
-    header("Data", "Model", "Parameters", "RMSE", "NLL", "90% coverage", "Seconds on one core")
+    header("Data", "Model", "Parameters", "RMSE", "NLL", "90% coverage")
     for splits in sorted(args.data.glob("*.splits"), key=lambda path: path.stat().st_size):
         data, out = splits.with_suffix(".csv"), args.out / splits.stem
         [result] = json_lines(nsde, "compare", data, "--target", "target", "--splits", splits, "--out", out, "--json")
         for m in result["models"]:
             scores = f"{m['rmse']:.4g} ± {m['rmse_se']:.2g}", f"{m['nll']:.3f} ± {m['nll_se']:.3f}", f"{m['coverage90']:.1%}"
-            row([data.stem, m["model"], m["parameters"], *scores, f"{m['seconds']:.1f}"])
+            row([data.stem, m["model"], m["parameters"], *scores])
         change = rmse_with_finer_steps(nsde, data, out) / result["models"][0]["rmse"] - 1
         notes.append([data.stem, *(v["winner"] or "none" for v in result["verdicts"]), f"{change:+.1%}"])
     print()

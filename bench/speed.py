@@ -37,7 +37,7 @@ def main() -> None:
         runs += json_lines(args.diffrax_python, *script, "diffrax")
     with tempfile.TemporaryDirectory() as folder:
         cuda = args.device == "cuda"
-        nsde = args.nsde or build(Path(folder), "cuda" if cuda else "")
+        nsde = args.nsde or build(Path(folder), "nsde_cuda" if cuda else "")
         ours = json_lines(nsde, "bench", *shared, "--engine", "cuda" if cuda else "fast")
 
     peers, ratios = list(dict.fromkeys(run["peer"] for run in runs)), []

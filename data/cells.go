@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 )
 
 // cells collects one column while its kind is still unknown. Numbers are parsed
@@ -228,5 +229,39 @@ func (c *cells) readCategories(col *Column, present int) {
 		if col.Kind = Identifier; 2*spaced > levels {
 			col.Kind = Text
 		}
+		return
 	}
+	mergeSpellings(col)
+}
+
+// mergeSpellings gives a word that is typed in several ways its commonest spelling.
+// Short codes stay apart, since their case can matter, as in the genotypes Aa and aa.
+func mergeSpellings(col *Column) {
+	counts, commonest, keys := make([]int, len(col.Levels)), map[string]int{}, slices.Clone(col.Levels)
+	for _, code := range col.Codes {
+		if code >= 0 {
+			counts[code]++
+		}
+	}
+	for code, level := range col.Levels {
+		if key := loose(level); utf8.RuneCountInString(key) > 4 || slices.Contains([]string{"yes", "no", "true", "male"}, key) {
+			keys[code] = key
+		}
+		if best, seen := commonest[keys[code]]; !seen || counts[code] > counts[best] {
+			commonest[keys[code]] = code
+		}
+	}
+	var levels []string
+	merged := map[string]int32{}
+	for code, key := range keys {
+		if commonest[key] == code {
+			merged[key], levels = int32(len(levels)), append(levels, col.Levels[code])
+		}
+	}
+	for row := 0; row < len(col.Codes) && len(levels) < len(keys); row++ {
+		if code := col.Codes[row]; code >= 0 {
+			col.Codes[row] = merged[keys[code]]
+		}
+	}
+	col.Levels = levels
 }

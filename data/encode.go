@@ -9,6 +9,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 )
 
 // MaxLevels is how many of a category's most frequent levels get a coordinate.
@@ -83,12 +84,12 @@ func (f Feature) Width() int {
 	return width
 }
 
-// loose is a label without what varies between spellings: case, or 1 against 1.0.
+// loose is a label without what varies between spellings: case, a full stop, or 1 against 1.0.
 func loose(label string) string {
 	if v, _, ok := parsePlain(label); ok {
 		return numberLabel(v)
 	}
-	return fold(label)
+	return strings.TrimSuffix(fold(label), ".")
 }
 
 func (f Feature) codes(t *Table, c *Column) ([]float64, error) {

@@ -138,7 +138,8 @@ func (s *shape) findHeader(head []record, spaced bool) (header, first int) {
 		return -1, start
 	case header > 0 && fits(header-1) && filled(head[header-1].cells) >= filled(head[header].cells) && looksLikeUnits(head[header].cells, head[header-1].cells):
 		return header - 1, header + 1
-	case header+1 < start && s.count(head[header+1].cells)[valueCell] == 0 && looksLikeUnits(head[header+1].cells, head[header].cells) && s.count(head[header+1].cells)[wordCell] > 0:
+	case header+1 < start && s.count(head[header+1].cells)[valueCell] == 0 && looksLikeUnits(head[header+1].cells, head[header].cells) &&
+		(s.count(head[header+1].cells)[wordCell] > 0 || filled(head[header+1].cells) < s.width):
 		return header, header + 2
 	}
 	return header, header + 1

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"golang.org/x/text/width"
 )
 
 // largestNumber keeps sums of squares finite.
@@ -59,7 +61,7 @@ func parseNumber(cell string) (value float64, m mark, ok bool) {
 	if value, m, ok = parsePlain(cell); ok || len(cell) > 40 || !strings.ContainsAny(cell, "0123456789") {
 		return value, m, ok
 	}
-	parts := decorated.FindStringSubmatch(cell)
+	parts := decorated.FindStringSubmatch(width.Narrow.String(cell))
 	if parts == nil {
 		return 0, noMark, false
 	}

@@ -126,6 +126,7 @@ func TestWhatAFileMeans(t *testing.T) {
 		{"x,x\n1,2\n", Options{}, "x:number=1 x (2):number=2"},
 		{"x\n1\n2\n", Options{}, "x:number=1|2"},
 		{"a,b\nNone,x\nsome,\"two\nlines\"\n", Options{}, "a:category=None|some b:category=x|two\nlines"},
+		{"site,gene\nNORTH,Aa\nnorth,aa\nnorth.,AA\nnorth,aa\n", Options{}, "site:category=north|north|north|north gene:category=Aa|aa|AA|aa"},
 		{"tag,x\n#1,5\n#2,6\n", Options{}, "tag:category=#1|#2 x:number=5|6"},
 		{"x;y\n1.234;0,5\n12;1,234\n", Options{}, "x:number=1234|12 y:number=0.5|1.234"},
 		{"x;y\n1,234;1\n5;2\n", Options{}, `file, line 2, column "x": "1,234" could hold a decimal mark or a thousands separator; say --decimal`},

@@ -59,6 +59,9 @@ func (c Clock) Timeline(t *Table, states Codes) (*Timeline, error) {
 		if err != nil {
 			return nil, err
 		}
+		if ids.Verbatim != nil { // ids that differ only in spelling are still two series
+			ids = &Column{Verbatim: ids.Verbatim}
+		}
 		// Series are numbered by their ids, so that the order of the rows does not matter.
 		codes, _ := CategoryFeature(t, ids, t.Rows).codes(t, ids)
 		for row, code := range codes {

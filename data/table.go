@@ -98,10 +98,10 @@ func (t *Table) cellError(row int, c *Column, format string, args ...any) error 
 }
 
 func fold(name string) string {
-	return strings.ToLower(norm.NFC.String(strings.Join(strings.Fields(name), " ")))
+	return strings.ToLower(strings.Join(strings.Fields(strings.ReplaceAll(norm.NFKC.String(name), "_", " ")), " "))
 }
 
-// Column finds a column by name, regardless of case and outer spaces.
+// Column finds a column by name, regardless of case, outer spaces, and underscores for spaces.
 func (t *Table) Column(name string) (*Column, error) {
 	var alike []*Column
 	for _, c := range t.Columns {
@@ -169,13 +169,13 @@ func (t *Table) Numbers(c *Column) ([]float64, error) {
 // Label is a cell as text, or "" if it is missing.
 func (c *Column) Label(row int) string {
 	switch {
+	case c.Codes != nil:
+		if c.Codes[row] >= 0 {
+			return c.Levels[c.Codes[row]]
+		}
 	case c.Verbatim != nil:
 		if !missingLabel(c.Verbatim[row]) {
 			return c.Verbatim[row]
-		}
-	case c.Numbers == nil:
-		if c.Codes[row] >= 0 {
-			return c.Levels[c.Codes[row]]
 		}
 	case math.IsNaN(c.Numbers[row]):
 	case c.Kind == Time:

@@ -27,13 +27,16 @@ func Monomials(d int) [][3]int {
 	return terms
 }
 
+// cubicDecay is weaker than the network's, so the cubic part takes what both could fit.
+const cubicDecay = 0.1
+
 // cubic fits a smooth drift with few weights, and so with less sampling error than the
 // network, which is left with what remains. x is clamped to the range of the data.
 func (s *Spec) cubic(g *graph.Graph, name string, x *graph.Node) *graph.Node {
 	terms, x := Monomials(s.Dim()), g.Join(x, g.Constant(1))
 	factor := func(f int) *graph.Node { return g.Gather(x, len(terms), func(i int) int { return terms[i][f] }) }
 	basis := g.MatMul(g.Mul(g.Mul(factor(0), factor(1)), factor(2)), g.ConstantMatrix(len(terms), s.Series.Basis))
-	return g.MatMul(basis, g.Parameter(name+".cubic.weight", graph.Width(basis), s.Dim(), graph.Init{}))
+	return g.MatMul(basis, g.Parameter(name+".cubic.weight", graph.Width(basis), s.Dim(), graph.Init{Decay: cubicDecay}))
 }
 
 // cubicSteepness bounds the Lipschitz constant of the cubic part, term by term.

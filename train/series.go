@@ -125,7 +125,7 @@ func (t *task) seriesDefaults(info *predict.Info, measured *increments, o Option
 		s.Noise = model.Full
 	}
 	s.Noise, s.Activation, s.Members = cmp.Or(s.Noise, model.Diagonal), model.Tanh, cmp.Or(s.Members, 1)
-	s.Rate, s.Decay = cmp.Or(s.Rate, 0.02), new(valueOr(s.Decay, 0.1))
+	s.Rate, s.Decay = cmp.Or(s.Rate, 0.02), new(valueOr(s.Decay, min(max(2000/float64(t.rows.Len()), 0.1), 3)))
 	spec.Inputs, spec.Outputs = d, d
 	spec.SigmaMin, spec.SigmaMax, spec.SigmaStart = 0.02, 12, 1
 	spec.Diffusion = model.MLP{Width: 16, Depth: 1, Activation: model.Tanh, Decay: 0.1}

@@ -187,23 +187,27 @@ func (e *tiled[T]) score(wide *tile[T], tiles []*tile[T]) (total float64) {
 			copy(part(wide.Input, t, row), t.value(t.Output)[row*t.lanes:])
 		}
 	}
+	total = e.runLoss(wide)
+	for _, t := range tiles {
+		for row := 0; row < e.Outputs && wide.reverses; row++ {
+			copy(t.value(t.OutputGrad)[row*t.lanes:], part(wide.InputGrad, t, row))
+		}
+	}
+	return total
+}
+
+func (e *tiled[T]) runLoss(wide *tile[T]) (total float64) {
 	wide.forward()
 	for _, loss := range wide.value(wide.Output)[:wide.used] {
 		total += float64(loss)
 	}
-	if !wide.reverses {
-		return total
-	}
-	seed := wide.value(wide.OutputGrad)
-	clear(seed)
-	for l := range wide.used {
-		seed[l] = 1 / T(e.lanes)
-	}
-	wide.backward()
-	for _, t := range tiles {
-		for row := range e.Outputs {
-			copy(t.value(t.OutputGrad)[row*t.lanes:], part(wide.InputGrad, t, row))
+	if wide.reverses {
+		seed := wide.value(wide.OutputGrad)
+		clear(seed)
+		for l := range wide.used {
+			seed[l] = 1 / T(e.lanes)
 		}
+		wide.backward()
 	}
 	return total
 }

@@ -17,15 +17,15 @@ import (
 func (p *page) series(m *predict.Model, analysed *analysis.Result) error {
 	p.seriesVerdict(m, analysed)
 	if m.Spec.Stochastic() {
-		if len(m.Targets) == 2 {
-			if err := p.phasePortrait(m, analysed); err != nil {
-				return err
-			}
+		atSample, err := m.FieldAt(m.Sample.Spread)
+		if err == nil && len(m.Targets) == 2 {
+			err = p.phasePortrait(m, analysed)
 		}
-		for k := range min(len(m.Targets), shownTargets) {
-			if err := p.driftAndNoise(m, k); err != nil {
-				return err
-			}
+		for k := 0; k < min(len(m.Targets), shownTargets) && err == nil; k++ {
+			err = p.driftAndNoise(m, k, atSample)
+		}
+		if err != nil {
+			return err
 		}
 	}
 	if err := p.fan(m); err != nil {
@@ -91,35 +91,42 @@ func spanOf(values []float64, count int) []float64 {
 	return floats.Span(make([]float64, count), quantile(values, 0.005), quantile(values, 0.995))
 }
 
-func (p *page) driftAndNoise(m *predict.Model, k int) error {
-	sample, name, unit := m.Sample.Spread, m.Targets[k].Name, m.Series.Unit()
-	grid := spanOf(sample.From[k], 100)
-	locals, err := m.FieldAt(probe(m, len(grid), map[int][]float64{k: grid}))
-	if err != nil {
-		return err
-	}
+// driftAndNoise draws the model over averages of the increments in bins of one state. With
+// further inputs, the model is averaged over the same bins, so that like is compared with like.
+func (p *page) driftAndNoise(m *predict.Model, k int, atSample []predict.Local) error {
+	sample, name := m.Sample.Spread, m.Targets[k].Name
 	order := make([]int, sample.Len())
 	floats.Argsort(slices.Clone(sample.From[k]), order)
-	var centres, drifts, noises []float64
-	for bin := range slices.Chunk(order, max(5, (len(order)+15)/16)) {
-		var centre, moved, squares, time float64
-		for _, row := range bin {
-			step := sample.Targets[k][row] - sample.From[k][row]
-			centre, moved, squares, time = centre+sample.From[k][row], moved+step, squares+step*step, time+sample.Gap[row]
-		}
-		centres, drifts, noises = append(centres, centre/float64(len(bin))), append(drifts, moved/time), append(noises, math.Sqrt(squares/time))
+	bins := slices.Collect(slices.Chunk(order, max(5, (len(order)+15)/16)))
+	// perTime sums a value over each bin, and divides by the time that the bin's transitions took.
+	perTime := func(value func(row int) float64) []float64 {
+		return column(bins, func(bin []int) float64 {
+			return floats.Sum(column(bin, value)) / floats.Sum(column(bin, func(row int) float64 { return sample.Gap[row] }))
+		})
 	}
-	caption := fmt.Sprintf("Time is in %s. The dots are averages over a sample of the data's increments, which scatter, and which long gaps bias.", unit)
+	move := func(row int) float64 { return sample.Targets[k][row] - sample.From[k][row] }
+	centres := perTime(func(row int) float64 { return sample.Gap[row] * sample.From[k][row] })
+	grid, drifts := centres, perTime(func(row int) float64 { return sample.Gap[row] * atSample[row].Drift[k] })
+	noises := column(perTime(func(row int) float64 { return sample.Gap[row] * math.Pow(atSample[row].Diffusion[k], 2) }), math.Sqrt)
+	caption := fmt.Sprintf("Time is in %s. The dots average a sample of the data's increments, so they scatter, and long gaps bias them.", m.Series.Unit())
 	if len(m.Targets)+len(m.Inputs) > 1 {
-		caption += " The line has all else at its median."
+		caption += " The line is averaged over the other inputs."
+	} else {
+		grid = spanOf(sample.From[k], 100)
+		locals, err := m.FieldAt(probe(m, len(grid), map[int][]float64{k: grid}))
+		if err != nil {
+			return err
+		}
+		drifts, noises = column(locals, func(l predict.Local) float64 { return l.Drift[k] }), column(locals, func(l predict.Local) float64 { return l.Diffusion[k] })
 	}
+
 	c := p.chart("Drift of "+name, name, name+" per time", caption)
 	c.line("", faded(grey, 0x60), []float64{grid[0], grid[len(grid)-1]}, []float64{0, 0})
-	c.points("data", grey, 2.5, centres, drifts)
-	c.line("model", blue, grid, column(locals, func(l predict.Local) float64 { return l.Drift[k] }))
+	c.points("data", grey, 2.5, centres, perTime(move))
+	c.line("model", blue, grid, drifts)
 	c = p.chart("Noise of "+name, name, name+" per √time", caption)
-	c.points("data", grey, 2.5, centres, noises)
-	c.line("model", blue, grid, column(locals, func(l predict.Local) float64 { return l.Diffusion[k] }))
+	c.points("data", grey, 2.5, centres, column(perTime(func(row int) float64 { return move(row) * move(row) }), math.Sqrt))
+	c.line("model", blue, grid, noises)
 	c.plot.Y.Min = 0
 	return nil
 }
