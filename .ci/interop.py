@@ -150,13 +150,14 @@ def check_readers() -> None:
         "count": pyarrow.array([4_000_000_000, None], "uint32"), "site": pyarrow.array(["a", "b"]).dictionary_encode(),
         "small": pyarrow.array([1, 2], "float32"), "flag": [True, False], "list": [[1], [2, 3]],
     })  # fmt: skip
-    want = [("time", 0, None, "2024-03-04 05:06:00"), ("time", 0, None, "2024-03-04"), ("number", 0, -0.5, "0.5")]
+    want: list[Any] = [("time", 0, None, "2024-03-04 05:06:00"), ("time", 0, None, "2024-03-04"), ("number", 0, -0.5, "0.5")]
     want += [("number", 1, 4e9, "4000000000"), ("category", 0, None, None), ("number", 0, 1.5, "2"), ("category", 0, None, None)]
+    write_table: Any = pyarrow.parquet.write_table
     for old in (False, True):
-        pyarrow.parquet.write_table(table, "t.parquet", use_deprecated_int96_timestamps=old, compression="zstd" if old else "snappy")
+        write_table(table, "t.parquet", use_deprecated_int96_timestamps=old, compression="zstd" if old else "snappy")
         assert described("t.parquet") == want, described("t.parquet")
-    for dtype, order in (("<f8", "C"), (">f4", "F"), ("<i2", "F"), ("u1", "C")):
-        np.save("t.npy", np.array([[1, 2], [3, 8], [5, 5]], dtype).copy(order))
+    for dtype, by_columns in (("<f8", False), (">f4", True), ("<i2", True), ("u1", False)):
+        np.save("t.npy", np.array([[1, 2], [3, 8], [5, 5]], dtype).copy("F" if by_columns else "C"))
         assert described("t.npy") == [("number", 0, 3, "5"), ("number", 0, 5, "8")], dtype
     print("Parquet and NumPy files read as written")
 

@@ -63,7 +63,8 @@ func CheckSeries(m *predict.Model) (*Check, error) {
 		}
 		slices.Sort(l.Simulated)
 		// A state with variance 1 and noise s forgets in a time of about 2/s².
-		memory := 2 * m.Spec.Series.TimeUnit / math.Pow(m.Spec.Series.NoiseScale[k], 2)
+		noise := m.Spec.Series.NoiseScale[k]
+		memory := 2 * m.Spec.Series.TimeUnit / (noise * noise)
 		independent := min(float64(rows.Len()), max(m.Series.Span/(2*memory), slices.Max(rows.Series)+1))
 		l.Distance, l.Allowed = stat.KolmogorovSmirnov(l.Simulated, nil, l.Observed, nil), min(0.5, max(0.1, 1.36/math.Sqrt(independent)))
 		if c.LongRun = append(c.LongRun, l); l.Distance > l.Allowed {

@@ -108,7 +108,7 @@ func (o Options) Kernels() string {
 func New[T kernel.Float](c *Compiled, o Options) (Engine[T], error) {
 	switch {
 	case o.Backend == Gorgonia || c.Unsupported != nil:
-		return &unrolled[T]{Compiled: c, machines: map[shape]*machine{}}, nil
+		return &unrolled[T]{Compiled: c, machines: map[shape]*machine{}}, nil //nolint:nilerr // this back end runs it all the same
 	case o.Backend == CUDA:
 		return newGPU[T](c)
 	case o.Backend == Fast || o.Backend == "":

@@ -47,7 +47,7 @@ func (p *page) numbers(m *predict.Model, rows *predict.Rows, predictions []predi
 			scores = own
 		}
 		deviation := stat.StdDev(observed, nil)
-		if explained := 1 - math.Pow(scores.RMSE/deviation, 2); explained > 0.02 {
+		if explained := 1 - scores.RMSE*scores.RMSE/(deviation*deviation); explained > 0.02 {
 			p.conclude("On rows that it did not train on, the model misses %s by about %s, where always guessing the average misses by %s. It explains %.1f%% of the variance.",
 				f.Name, prose.Number(scores.RMSE), prose.Number(deviation), 100*explained)
 		} else {
