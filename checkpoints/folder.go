@@ -2,13 +2,11 @@ package checkpoints
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 
 	"github.com/gofrs/flock"
@@ -111,40 +109,6 @@ func (w *Writer) Save(f *File) error {
 	})
 }
 
-// WriteFile replaces a file so that a crash leaves either the old or the new content.
-func WriteFile(path string, content []byte) error {
-	return replace(path, content, func() error { return nil })
-}
-
-func replace(path string, content []byte, beforeRename func() error) (err error) {
-	defer func() {
-		if err != nil {
-			_ = os.Remove(path + temporary) // the first error is the one to report
-			err = fmt.Errorf("saving %s: %w", path, err)
-		}
-	}()
-	file, err := os.Create(path + temporary)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(content)
-	if err = cmp.Or(err, file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	if err := beforeRename(); err != nil {
-		return err
-	}
-	if err := os.Rename(path+temporary, path); err != nil || runtime.GOOS == "windows" {
-		return err
-	}
-	folder, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	_ = folder.Sync() // some network file systems cannot
-	return folder.Close()
-}
-
 // Claim locks a folder that is vacant, or that the marker file shows to be the caller's own.
 func Claim(dir, marker string) (*Writer, error) {
 	if _, err := os.Stat(filepath.Join(dir, marker)); err != nil {
@@ -153,25 +117,4 @@ func Claim(dir, marker string) (*Writer, error) {
 		}
 	}
 	return Lock(dir)
-}
-
-// WriteJSON is [WriteFile] for a value.
-func WriteJSON(path string, value any) error {
-	content, err := json.MarshalIndent(value, "", "  ")
-	if err != nil {
-		return err
-	}
-	return WriteFile(path, append(content, '\n'))
-}
-
-// ReadJSON undoes [WriteJSON].
-func ReadJSON(path string, value any) error {
-	content, err := os.ReadFile(path)
-	if err != nil {
-		return err
-	}
-	if err := json.Unmarshal(content, value); err != nil {
-		return fmt.Errorf("%s: %w", path, err)
-	}
-	return nil
 }

@@ -103,7 +103,7 @@ func (c *cells) column(t *Table, o Options, fileDecimal string) *Column {
 	case numbers >= words:
 		c.settleDecimals(t, col, o.Decimal, fileDecimal)
 		if words > 0 {
-			col.Problem = t.cellError(firstWord, col, "%q is not a number; correct it, or name the column in --category or --ignore", shorten(c.texts[c.codes[firstWord]]))
+			col.Problem = t.cellError(firstWord, col, "%q is not a number; correct it, or fit with the column in --category or --ignore", shorten(c.texts[c.codes[firstWord]]))
 		} else if identifierName.MatchString(c.name) && distinctWholeNumbers(c.numbers, c.name == "") {
 			col.Kind = Identifier
 		}

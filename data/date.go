@@ -62,6 +62,9 @@ func (l layout) parse(cell string) (dayFirst, monthFirst float64, ok bool) {
 		if err != nil {
 			return math.NaN()
 		}
+		if t.Year() >= 2040 && !strings.Contains(layout, "2006") { // two digits: data lie in the past
+			t = t.AddDate(-100, 0, 0)
+		}
 		if t.Year() == 0 { // a clock time alone
 			t = t.AddDate(1970, 0, 0)
 		}

@@ -240,5 +240,11 @@ func (e Encoder) Named(values map[string]string) (Codes, error) {
 	if len(values) > len(e) {
 		return nil, fmt.Errorf("--covariates names more than the model's, which are %q", e.Names())
 	}
-	return e.Codes(t)
+	codes, err := e.Codes(t)
+	for j, column := range codes {
+		if math.IsNaN(column[0]) && e[j].Kind == Category {
+			return nil, fmt.Errorf("--covariates: %s is one of %q", e[j].Name, e[j].Levels)
+		}
+	}
+	return codes, err
 }

@@ -1,6 +1,7 @@
 package data
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -24,8 +25,9 @@ type grid struct {
 	spaced bool
 	header []string
 	// queued rows were read ahead. held rows are the footer, unless data follows them.
-	queued, held []record
-	accepted     int
+	queued, held       []record
+	accepted           int
+	lastLine, firstGap int
 }
 
 func (r record) clone() record { return record{r.line, slices.Clone(r.cells)} }
@@ -75,13 +77,19 @@ func (r *Reader) openGrid(spaced bool, read func() (record, error)) error {
 
 	g.shape = shapeOf(head)
 	header, first := g.findHeader(head, spaced)
+	if asked := r.options.Header; asked != nil {
+		header = slices.IndexFunc(head, func(rec record) bool { return rec.line == *asked })
+		if first = header + 1; header < 0 && *asked != 0 {
+			return fmt.Errorf("--header %d is not one of the first lines with text", *asked)
+		}
+	}
 	g.queued = head[first:]
 	names, titles := numbered(g.width), first
 	if header >= 0 {
 		g.header, titles = head[header].cells, header
 		names = g.names()
 	} else {
-		r.note("no header: the columns are called 1, 2, …")
+		r.note("no header (--header LINE names one): the columns are called 1, 2, …")
 	}
 	if titles > 0 {
 		r.note("%d line(s) of titles or comments above the table", titles)
@@ -118,7 +126,7 @@ func (g *grid) names() []string {
 	return names
 }
 
-var totalLabel = regexp.MustCompile(`^(?i)(grand )?(totals?|sum|summe|gesamt|average|mean):?$`)
+var totalLabel = regexp.MustCompile(`^(?i)(?:(?:grand )?(totals?|sum|summe|gesamt)|average|mean):?$`)
 
 // isComment keeps rows whose first cell is text such as #1 or #N/A.
 func (g *grid) isComment(cells []string) bool {
@@ -134,7 +142,9 @@ func (g *grid) mayBeFooter(cells []string) bool {
 	}
 	if len(first) <= 12 && strings.ContainsRune("tTsSgGaAmM", rune(first[0])) && totalLabel.MatchString(first) {
 		_, recurs := g.columns[0].index[first]
-		return g.holdsValues(0) || !recurs && len(g.columns[0].numbers) > 1
+		// Among labels, Average is as likely a level, and so is a word that comes twice.
+		isSum := totalLabel.FindStringSubmatch(first)[1] != ""
+		return g.holdsValues(0) || isSum && !recurs && len(g.columns[0].numbers) > 1 && (len(g.held) == 0 || g.held[0].cells[0] != cells[0])
 	}
 	if len(cells) == len(g.columns) && filled(cells) > 1 && !g.spaced || g.holdsValues(0) && classify(first, &g.dates) <= valueCell {
 		return false
@@ -154,7 +164,7 @@ func (g *grid) nextRow() (int, error) {
 			var err error
 			if rec, err = g.read(); err != nil {
 				if len(g.held) > 0 {
-					g.note("%d line(s) of footer from line %d on", len(g.held), g.held[0].line)
+					g.passOver("%d line(s) of footer from line %d on", len(g.held), g.held[0].line)
 				}
 				return 0, err
 			}
@@ -164,7 +174,7 @@ func (g *grid) nextRow() (int, error) {
 			g.accepted--
 			return rec.line, g.add(rec)
 		case g.isComment(rec.cells):
-			g.note("comment lines within the table")
+			g.passOver("comment lines within the table")
 		case slices.Equal(rec.cells, g.header) && slices.Contains(g.valued, true) && !countsUp(g.header):
 			g.note("the header is repeated within the table")
 		case len(g.held) < headRows && g.mayBeFooter(rec.cells):
@@ -178,6 +188,16 @@ func (g *grid) nextRow() (int, error) {
 }
 
 func (g *grid) add(rec record) error {
+	if g.lastLine > 0 && rec.line > g.lastLine+1 {
+		g.passOver("empty or other lines that are not rows, the first above line %d", cmp.Or(g.firstGap, rec.line))
+		g.firstGap = cmp.Or(g.firstGap, rec.line)
+	}
+	g.lastLine = rec.line
+	for _, cell := range rec.cells {
+		if len(cell) > 2 && !isDigit(cell[0]) {
+			g.lastLine += strings.Count(cell, "\n")
+		}
+	}
 	cells, width := rec.cells, len(g.columns)
 	if len(cells) > width {
 		cells = withoutTrailingBlanks(cells)

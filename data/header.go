@@ -154,20 +154,17 @@ func uncommented(cells []string) []string {
 	return append([]string{strings.TrimSpace(first)}, cells[1:]...)
 }
 
-// countsUp recognises column names such as 0, 1, 2 or 1990, 1991, 1992.
+// countsUp recognises column names such as 0, 1, 2, or a name and then 400, 410, 420.
 func countsUp(cells []string) bool {
-	run := 0
-	for j := 2; j < len(cells); j++ {
-		before, _, ok := parsePlain(cells[j-1])
-		if value, m, also := parsePlain(cells[j]); !ok || !also || m != noMark || value != before+1 {
+	var values []float64
+	for _, cell := range cells[1:] {
+		value, _, ok := parsePlain(cell)
+		if n := len(values); !ok || n > 0 && value <= values[n-1] || n > 1 && value-values[n-1] != values[1]-values[0] {
 			return false
 		}
-		run++
+		values = append(values, value)
 	}
-	if run < 1 {
-		return false
-	}
-	return cells[0] == "0" && cells[1] == "1" || !isNumber(cells[0]) && run >= 2
+	return len(values) >= 2 && cells[0] == "0" && cells[1] == "1" && cells[2] == "2" || len(values) >= 3 && !isNumber(cells[0])
 }
 
 var unit = regexp.MustCompile(`^[(\[].*[)\]]$|[%°/²³^µ$€£]|^(?i:-|units?|deg ?[cf]?|[kcmnd]?(m|g|s|l|pa|w|wh|v|a|j|n|hz|mol|bar)|[kcfh]|hpa|sec|min|hours?|hrs?|days?|years?|yrs?|pp[mb]|rpm|mph|psi|lbs?|ft|in|usd|eur|gbp|percent|count|text|number)$`)

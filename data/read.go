@@ -40,6 +40,7 @@ type Options struct {
 	Decimal   string `toml:"decimal,omitempty" json:"decimal,omitempty" placeholder:"MARK" help:"point or comma, where numbers such as 1,234 leave it open."`
 	Dates     string `toml:"dates,omitempty" json:"dates,omitempty" placeholder:"ORDER" help:"day-first or month-first, where dates such as 01/02/2024 leave it open."`
 	Sheet     string `toml:"sheet,omitempty" json:"sheet,omitempty" placeholder:"NAME" help:"Sheet of a workbook. Default: the first with data."`
+	Header    *int   `toml:"header,omitempty" json:"header,omitempty" placeholder:"LINE" help:"Line of the column names, or 0 if there are none. Default: detected."`
 	// Verbatim names columns whose cells are also kept as written, such as identifiers.
 	Verbatim []string `toml:"-" json:"-" kong:"-"`
 }
@@ -67,9 +68,9 @@ type Reader struct {
 	next    func() (line int, err error)
 	columns []*cells
 	// decimal is the mark to assume if no number in the file shows one.
-	decimal func(seen [marks]int) string
-	notes   []string
-	rows    int
+	decimal       func(seen [marks]int) string
+	notes, passed []string
+	rows          int
 }
 
 // Read reads a whole file, or standard input if the path is "-".
@@ -196,6 +197,16 @@ func (r *Reader) note(format string, args ...any) {
 		r.notes = append(r.notes, note)
 	}
 }
+
+// passOver notes lines that a user may have meant as rows.
+func (r *Reader) passOver(format string, args ...any) {
+	before := len(r.notes)
+	r.note(format, args...)
+	r.passed = append(r.passed, r.notes[before:]...)
+}
+
+// PassedOver describes the lines within or below the table that were not read as rows, so far.
+func (r *Reader) PassedOver() []string { return r.passed }
 
 // Next returns up to limit further rows, and io.EOF after the last.
 func (r *Reader) Next(limit int) (*Table, error) {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -28,6 +29,9 @@ var delimiters = []delimiter{{"tab", '\t'}, {"semicolon", ';'}, {"bar", '|'}, {"
 func (o Options) asksFor(d delimiter) bool {
 	return o.Delimiter == d.name || o.Delimiter == string(d.mark)
 }
+
+// oneColumnWithCommas is a name above numbers with decimal commas, which would pass for a title above two columns.
+var oneColumnWithCommas = regexp.MustCompile(`^\pL[^,;\t|\n]*\n(?:-?\d+,\d+\r?\n|-?\d*\r?\n)*-?\d*,?\d*$`)
 
 // sampleBytes is how much of a text decides its delimiter.
 const sampleBytes = 256 << 10
@@ -142,6 +146,9 @@ func (r *Reader) openText(in io.Reader) error {
 		if score := d.fit(sample); score > best+1e-9 {
 			chosen, best = d, score
 		}
+	}
+	if r.options.Delimiter == "" && oneColumnWithCommas.Match(sample) {
+		chosen = delimiter{"semicolon", ';'}
 	}
 	r.note("%s-separated text", chosen.name)
 	r.decimal = func(seen [marks]int) string {

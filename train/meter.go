@@ -7,6 +7,12 @@ import (
 	"gonum.org/v1/gonum/floats"
 )
 
+// Progress says how far a job has come.
+type Progress struct {
+	Done, Total int
+	Note        string
+}
+
 // Meter adds up the progress of jobs that run side by side.
 type Meter struct {
 	mutex    sync.Mutex

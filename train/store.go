@@ -127,3 +127,16 @@ func (r *run) restore(f *checkpoints.File, s *stored) error {
 	}
 	return nil
 }
+
+// Load opens a run folder with the story of its training.
+func Load(dir string, o predict.Options) (*Result, error) {
+	m, err := predict.Load(dir, o)
+	if err != nil {
+		return nil, err
+	}
+	_, s, err := loadStored(dir, predict.Options{})
+	if err != nil {
+		return nil, err
+	}
+	return &Result{m, s.Settings, s.Status, s.History, s.BestUpdate}, nil
+}

@@ -27,6 +27,7 @@ type task struct {
 	// settings are resolved: no default is left open.
 	settings  Settings
 	model     *predict.Model
+	rollout   func(*predict.Model) graph.Rollout
 	objective *engine.Compiled
 
 	rows *predict.Rows
@@ -68,18 +69,27 @@ func (t *task) key(stream int, labels ...int) uint64 {
 }
 
 // build makes the model, with starting weights, and compiles its objective.
-func (t *task) build(info predict.Info, o Options, objective func(*predict.Model) graph.Rollout) (err error) {
+func (t *task) build(info predict.Info, o Options, objective func(*predict.Model) graph.Rollout) error {
 	info.Key = t.key(predictionStream)
-	if t.model, err = predict.New(info, o.Options); err != nil {
+	m, err := predict.New(info, o.Options)
+	if err != nil {
 		return err
 	}
-	if total := t.model.Parameters() * t.settings.Members; total > graph.MaxParameters {
+	if total := m.Parameters() * t.settings.Members; total > graph.MaxParameters {
 		return settingError("the members have %d parameters in all, above the limit of %d", total, graph.MaxParameters)
 	}
 	for member := range t.settings.Members {
-		t.model.Members = append(t.model.Members, t.model.Layout.Initial(t.key(weightStream, member)))
+		m.Members = append(m.Members, m.Layout.Initial(t.key(weightStream, member)))
 	}
-	t.objective, err = engine.Compile(objective(t.model), t.model.Layout)
+	t.rollout = objective
+	return t.adopt(m)
+}
+
+// adopt makes m the model to train. A resumed run adopts its saved one, whose
+// architecture need not be what today's defaults give.
+func (t *task) adopt(m *predict.Model) (err error) {
+	t.model = m
+	t.objective, err = engine.Compile(t.rollout(m), m.Layout)
 	return err
 }
 

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"math"
+
 	"github.com/nsde/nsde/analysis"
 	"github.com/nsde/nsde/data"
 	"github.com/nsde/nsde/internal/prose"
@@ -20,16 +22,15 @@ func (c evalCommand) Run(out *console) error {
 	if err != nil {
 		return err
 	}
-	c.Verbatim = m.Verbatim()
-	table, err := data.Read(c.Data, c.Options)
+	var scores *predict.Scores
+	err = c.stream(out, math.MaxInt, m.Verbatim(), func(t *data.Table) (err error) {
+		scores, err = m.Evaluate(t, predict.Request{Steps: c.Steps})
+		return err
+	})
 	if err != nil {
 		return err
 	}
-	scores, err := m.Evaluate(table, predict.Request{Steps: c.Steps})
-	if err != nil {
-		return err
-	}
-	sections := []prose.Section{prose.Scores("Scores on "+table.Source, m, scores)}
+	sections := []prose.Section{prose.Scores("Scores on "+c.Data, m, scores)}
 	if m.Series != nil {
 		sections = append(sections, prose.Check(&analysis.Check{Residuals: scores.Residuals, Faults: analysis.ResidualFaults(scores.Residuals)}))
 	}

@@ -52,8 +52,8 @@ type fileFlags struct {
 // streamRows is how many rows a streaming command holds at a time.
 const streamRows = 1 << 15
 
-// stream hands a file to use in parts, with some columns also as written.
-func (f fileFlags) stream(verbatim []string, use func(*data.Table) error) error {
+// stream hands a file to use in parts of some rows, with some columns also as written.
+func (f fileFlags) stream(out *console, rows int, verbatim []string, use func(*data.Table) error) error {
 	f.Verbatim = verbatim
 	reader, err := data.Open(f.Data, f.Options)
 	if err != nil {
@@ -61,8 +61,11 @@ func (f fileFlags) stream(verbatim []string, use func(*data.Table) error) error 
 	}
 	defer reader.Close()
 	for {
-		part, err := reader.Next(streamRows)
+		part, err := reader.Next(rows)
 		if errors.Is(err, io.EOF) {
+			for _, lines := range reader.PassedOver() {
+				out.notify(f.Data + ": passed over " + lines)
+			}
 			return nil
 		}
 		if err == nil {

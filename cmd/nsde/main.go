@@ -44,8 +44,8 @@ func run(args []string) int {
 	parser := kong.Must(&cli, kong.Name("nsde"),
 		kong.Description("Train, check and explain neural stochastic differential equations. Start with: nsde demo"),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, WrapUpperBound: 110}))
-	if len(args) == 0 {
-		args = []string{"--help"}
+	if len(args) == 0 || args[0] == "help" {
+		args = append(args[min(1, len(args)):], "--help")
 	}
 	parsed, err := parser.Parse(attachNegatives(args))
 	if err == nil {

@@ -41,7 +41,7 @@ func (c predictCommand) Run(out *console) error {
 		}
 	}
 	rows := out.records(c.header(m)...)
-	err = c.stream(append(m.Verbatim(), c.Keep...), func(t *data.Table) error { return c.write(rows, m, t, chosen) })
+	err = c.stream(out, streamRows, append(m.Verbatim(), c.Keep...), func(t *data.Table) error { return c.write(rows, m, t, chosen) })
 	if err != nil {
 		return err
 	}

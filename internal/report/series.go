@@ -107,7 +107,9 @@ func (p *page) driftAndNoise(m *predict.Model, k int, atSample []predict.Local) 
 	move := func(row int) float64 { return sample.Targets[k][row] - sample.From[k][row] }
 	centres := perTime(func(row int) float64 { return sample.Gap[row] * sample.From[k][row] })
 	grid, drifts := centres, perTime(func(row int) float64 { return sample.Gap[row] * atSample[row].Drift[k] })
-	noises := column(perTime(func(row int) float64 { return sample.Gap[row] * atSample[row].Diffusion[k] * atSample[row].Diffusion[k] }), math.Sqrt)
+	noises := column(perTime(func(row int) float64 {
+		return sample.Gap[row] * atSample[row].Diffusion[k] * atSample[row].Diffusion[k]
+	}), math.Sqrt)
 	caption := fmt.Sprintf("Time is in %s. The dots average a sample of the data's increments, so they scatter, and long gaps bias them.", m.Series.Unit())
 	if len(m.Targets)+len(m.Inputs) > 1 {
 		caption += " The line is averaged over the other inputs."

@@ -71,13 +71,18 @@ func Open(path, encoding string, o train.Options) (*Sweep, error) {
 				named[r.name], s.runs = true, append(s.runs, r)
 			}
 			reading := settings.ReadOptions()
-			s.tables[fmt.Sprint(reading)] = sync.OnceValues(func() (*data.Table, error) { return data.Read(s.Data, reading) })
+			s.tables[readingKey(settings)] = sync.OnceValues(func() (*data.Table, error) { return data.Read(s.Data, reading) })
 		}
 		if len(s.runs) > before {
 			s.varied = append(s.varied, point)
 		}
 	}
 	return s, nil
+}
+
+func readingKey(s train.Settings) string {
+	key, _ := json.Marshal([]any{s.Options, s.ReadOptions().Verbatim})
+	return string(key)
 }
 
 func newRun(settings train.Settings, point int, varied values) run {
@@ -106,7 +111,7 @@ func (s *Sweep) fit(ctx context.Context, r run, o train.Options) (*predict.Score
 	if err := cmp.Or(context.Cause(ctx), r.wrong); err != nil {
 		return nil, err
 	}
-	table, err := s.tables[fmt.Sprint(r.settings.ReadOptions())]()
+	table, err := s.tables[readingKey(r.settings)]()
 	if err != nil {
 		return nil, err
 	}
