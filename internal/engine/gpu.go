@@ -87,7 +87,7 @@ func (e *gpu) Loss(weights []float32, b Batch[float32], weightGrad []float32) (f
 func (e *tiled[T]) scoreOutputs(b Batch[T], out []T) (loss float64) {
 	e.call, e.lanes = call[T]{batch: b}, len(out)/e.Outputs
 	wide := e.prepare(new(tile[T]), planFor(e.scores, e.Score, program.Wanted{Input: true}), nil)
-	for first, group := 0, wholeRows(b.Paths); first < e.lanes; first += group {
+	for first, group := 0, wholeRows(b.Paths, kernel.TileLanes); first < e.lanes; first += group {
 		wide.open(first, min(group, e.lanes-first), e.budget)
 		wide.load(wide.Input, out)
 		loss += e.runLoss(wide) / float64(e.lanes)

@@ -9,8 +9,8 @@ import (
 // instruction is a program's instruction with its memory resolved.
 type instruction[T kernel.Float] struct {
 	program.Instruction
-	out, x, y, z program.Slot
-	a, b         T
+	out, x, y program.Slot
+	a, b      T
 	// sums is where Outer and RowSum add, in a chunk's partial sums.
 	sums int
 }
@@ -38,7 +38,7 @@ func newPlan[T kernel.Float](lowered *program.Program, want program.Wanted) *pla
 		for _, in := range code {
 			resolved := instruction[T]{
 				Instruction: in, a: T(in.A), b: T(in.B),
-				out: p.Slots[in.Out], x: p.Slots[in.In[0]], y: p.Slots[in.In[1]], z: p.Slots[in.In[2]],
+				out: p.Slots[in.Out], x: p.Slots[in.In[0]], y: p.Slots[in.In[1]],
 			}
 			if in.Op == program.Outer || in.Op == program.RowSum {
 				key := sumKey{in.Op, in.Trained().Offset}

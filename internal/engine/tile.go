@@ -24,10 +24,26 @@ type tile[T kernel.Float] struct {
 	// and are run again on the way back.
 	segment int
 
-	memory      []T
-	base        [program.Spaces]int
-	tape, saved int
-	spare       int
+	memory       []T
+	base         [program.Spaces]int
+	saved, spare int
+
+	// bound has each instruction's operands, for the layout boundTo. A small layer takes
+	// hardly longer than finding them would.
+	bound   [program.Phases][]operands[T]
+	boundTo layout[T]
+}
+
+// operands are the result and x, y and z. Those with a bit in taped lie in the tape's first frame.
+type operands[T kernel.Float] struct {
+	slices [4][]T
+	taped  uint8
+}
+
+type layout[T kernel.Float] struct {
+	plan   *plan[T]
+	memory *T
+	lanes  int
 }
 
 func roundUp(n, multiple int) int { return (n + multiple - 1) / multiple * multiple }
@@ -53,10 +69,15 @@ func (t *tile[T]) open(first, used, budget int) {
 		segments = (steps - 1) / t.segment
 	}
 	t.base[program.Scratch] = t.Rows[program.Fixed]
-	t.tape = t.base[program.Scratch] + t.Rows[program.Scratch]
-	t.saved = t.tape + t.segment*t.Rows[program.Tape]
+	t.base[program.Tape] = t.base[program.Scratch] + t.Rows[program.Scratch]
+	t.saved = t.base[program.Tape] + t.segment*t.Rows[program.Tape]
 	t.spare = t.saved + segments*t.StateRows
 	t.memory = resize(t.memory, (t.spare+kernel.Block)*t.lanes)
+
+	if now := (layout[T]{t.plan, &t.memory[0], t.lanes}); now != t.boundTo {
+		t.boundTo = now
+		t.bind()
+	}
 
 	t.ids = t.ids[:0]
 	for l := range t.lanes {
@@ -64,16 +85,27 @@ func (t *tile[T]) open(first, used, budget int) {
 	}
 }
 
-func (t *tile[T]) rows(first, count int) []T { return t.memory[first*t.lanes:][:count*t.lanes] }
-
-func (t *tile[T]) at(s program.Slot) []T {
-	if s.Rows == 0 {
-		return nil
+func (t *tile[T]) bind() {
+	for phase, code := range t.code {
+		t.bound[phase] = t.bound[phase][:0]
+		for i := range code {
+			var o operands[T]
+			for j, v := range [4]program.Value{code[i].Out, code[i].In[0], code[i].In[1], code[i].In[2]} {
+				if o.slices[j] = t.value(v); t.Slots[v].Space == program.Tape {
+					o.taped |= 1 << j
+				}
+			}
+			t.bound[phase] = append(t.bound[phase], o)
+		}
 	}
-	return t.rows(t.base[s.Space]+s.Row, s.Rows)
 }
 
-func (t *tile[T]) value(v program.Value) []T { return t.at(t.Slots[v]) }
+func (t *tile[T]) rows(first, count int) []T { return t.memory[first*t.lanes:][:count*t.lanes] }
+
+func (t *tile[T]) value(v program.Value) []T {
+	s := t.Slots[v]
+	return t.rows(t.base[s.Space]+s.Row, s.Rows)
+}
 
 // loadInput gives each lane the input of its row.
 func (t *tile[T]) loadInput() {
@@ -151,14 +183,28 @@ func (t *tile[T]) matrix(m *program.Matrix) []T {
 }
 
 func (t *tile[T]) run(phase program.Phase, step int) {
-	t.base[program.Tape] = t.tape + step%t.segment*t.Rows[program.Tape]
 	k, lanes := t.kernels, t.lanes
-	for i := range t.code[phase] {
-		in := &t.code[phase][i]
-		out, x, y := t.at(in.out), t.at(in.x), t.at(in.y)
+	code, frame := t.code[phase], step%t.segment*t.Rows[program.Tape]*lanes
+	for i := range code {
+		in, bound := &code[i], &t.bound[phase][i]
+		out, x, y, z := bound.slices[0], bound.slices[1], bound.slices[2], bound.slices[3]
+		if taped := bound.taped; taped != 0 {
+			if taped&1 != 0 {
+				out = out[frame : frame+len(out)]
+			}
+			if taped&2 != 0 {
+				x = x[frame : frame+len(x)]
+			}
+			if taped&4 != 0 {
+				y = y[frame : frame+len(y)]
+			}
+			if taped&8 != 0 {
+				z = z[frame : frame+len(z)]
+			}
+		}
 		switch in.Op {
 		case program.Map:
-			k.Map(in.Fn, out, x, y, t.at(in.z), in.a, in.b)
+			k.Map(in.Fn, out, x, y, z, in.a, in.b)
 		case program.Dense:
 			perOut, perIn := 1, in.out.Rows
 			if in.Transposed {

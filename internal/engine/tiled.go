@@ -29,11 +29,11 @@ type tiled[T kernel.Float] struct {
 	// The tasks are bound once, since binding a method allocates.
 	chunkTask, sumTask func(worker, index int)
 
-	call                              call[T]
-	body, loss                        *plan[T]
-	lanes, groupLanes, groups, chunks int
-	sums                              []T
-	losses                            [maxChunks]float64
+	call                                         call[T]
+	body, loss                                   *plan[T]
+	lanes, tileLanes, groupLanes, groups, chunks int
+	sums                                         []T
+	losses                                       [maxChunks]float64
 }
 
 // call holds the arguments of the call in progress.
@@ -85,21 +85,33 @@ func planFor[T kernel.Float](plans map[program.Wanted]*plan[T], p *program.Progr
 
 // wholeRows is the lanes of the fewest rows that nearly fill their vectors, and at
 // least one tile.
-func wholeRows(paths int) int {
-	lanes := max(1, kernel.TileLanes/paths) * paths
+func wholeRows(paths, tile int) int {
+	lanes := max(1, tile/paths) * paths
 	for lanes*10 < roundUp(lanes, kernel.Vector)*9 {
 		lanes += paths
 	}
 	return lanes
 }
 
+// tileFor doubles the tile, which halves the cost of each call to a kernel, where that
+// leaves enough tiles: two for a small network, which more threads would not speed up.
+func (e *tiled[T]) tileFor(lanes int) int {
+	small := e.Layout.Size*max(1, e.call.batch.Steps) <= 1<<16
+	if small && lanes >= 4*kernel.TileLanes || e.body.reverses && lanes >= 32*kernel.TileLanes {
+		return 2 * kernel.TileLanes
+	}
+	return kernel.TileLanes
+}
+
 func (e *tiled[T]) run(c call[T]) {
 	e.call = c
 	e.body = planFor(e.bodies, e.Body, program.Wanted{Weights: c.weightGrad != nil, Input: c.inputGrad != nil})
-	e.lanes, e.groupLanes = len(c.batch.Inputs)/e.Rollout.Inputs*c.batch.Paths, kernel.TileLanes
+	e.lanes = len(c.batch.Inputs) / e.Rollout.Inputs * c.batch.Paths
+	e.tileLanes = e.tileFor(e.lanes)
+	e.groupLanes = e.tileLanes
 	if c.scored {
 		e.loss = planFor(e.scores, e.Score, program.Wanted{Input: e.body.reverses})
-		e.groupLanes = wholeRows(c.batch.Paths)
+		e.groupLanes = wholeRows(c.batch.Paths, e.tileLanes)
 	}
 	size := len(e.body.targets)
 	e.groups = (e.lanes + e.groupLanes - 1) / e.groupLanes
@@ -144,7 +156,7 @@ func (e *tiled[T]) prepare(t *tile[T], p *plan[T], sums []T) *tile[T] {
 }
 
 func (e *tiled[T]) runGroup(w *worker[T], sums []T, first, lanes int) (loss float64) {
-	count := (lanes + kernel.TileLanes - 1) / kernel.TileLanes
+	count := (lanes + e.tileLanes - 1) / e.tileLanes
 	for len(w.tiles) < count {
 		w.tiles = append(w.tiles, new(tile[T]))
 	}

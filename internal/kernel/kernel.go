@@ -13,7 +13,7 @@ type Float interface{ float32 | float64 }
 const (
 	// Vector is the granularity of a tile's lanes.
 	Vector = 16
-	// TileLanes is the widest tile that keeps a hidden layer in the first-level cache.
+	// TileLanes is the usual width of a tile, which keeps a hidden layer in the first-level cache.
 	TileLanes = 64
 	// Block is the side of the square blocks in which Outer stores its result.
 	Block = 4
@@ -44,7 +44,7 @@ func Sets[T Float]() []*Set[T] {
 	return append(native, portableSet[T]())
 }
 
-// Map sets out[i] = fn(x[i], y[i], z[i]). Operands that fn does not take are nil.
+// Map sets out[i] = fn(x[i], y[i], z[i]). Operands that fn does not take are ignored.
 // The length is a multiple of Vector, and out may be one of the operands.
 func (s *Set[T]) Map(fn Fn, out, x, y, z []T, a, b T) {
 	n, arity := len(out), fn.Arity()
@@ -58,7 +58,7 @@ func (s *Set[T]) Map(fn Fn, out, x, y, z []T, a, b T) {
 // where start is bias[o], else the row addend[o], else zero.
 func (s *Set[T]) Dense(out, x, w, bias, addend []T, outs, ins, perOut, perIn, lanes int) {
 	if len(out) != outs*lanes || len(x) != ins*lanes || len(w) != outs*ins ||
-		bias != nil && len(bias) != outs || addend != nil && len(addend) != len(out) {
+		len(bias) != 0 && len(bias) != outs || len(addend) != 0 && len(addend) != len(out) {
 		panic("kernel: dense layer of the wrong shape")
 	}
 	for at := 0; ; {
@@ -95,7 +95,7 @@ func (s *Set[T]) RowSums(sums, x []T, rows, lanes int) {
 // Route sets row r of out to addend's row (if any) plus the rows of x listed in
 // sources[ends[r-1]:ends[r]].
 func (s *Set[T]) Route(out, x, addend []T, ends, sources []int32, lanes int) {
-	if len(out) != len(ends)*lanes || addend != nil && len(addend) != len(out) {
+	if len(out) != len(ends)*lanes || len(addend) != 0 && len(addend) != len(out) {
 		panic("kernel: route of the wrong shape")
 	}
 	s.route(out, x, addend, ends, sources, lanes)
