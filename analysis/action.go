@@ -8,6 +8,8 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"gonum.org/v1/gonum/blas"
+	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 )
@@ -168,16 +170,44 @@ func (g descent) starts(line path) []path {
 	return []path{line, one, line.bent(sideways)}
 }
 
-// refine halves the segments until the action settles.
+// refine halves the segments until the action settles. While it is far from that, each
+// round also smooths the path; only a round that merely adds freedom can show the end.
 func (g descent) refine(p path, action float64) (_ path, converged bool, err error) {
-	for 2*p.segments() <= g.mostSegments() {
+	for smoothing := false; 2*p.segments() <= g.mostSegments(); {
 		coarser := action
-		if p, action, converged, err = g.minimise(p.resampled(2*p.segments()), descentTolerance, 100); err != nil {
-			return p, false, err
+		if smoothing {
+			p, err = g.smooth(p)
 		}
-		if math.Abs(coarser-action) <= refinement*action+1e-5 {
-			return p, converged, nil
+		if err == nil {
+			p, action, converged, err = g.minimise(p.resampled(2*p.segments()), descentTolerance, 100)
 		}
+		change := math.Abs(coarser-action) - 1e-5
+		if err != nil || !smoothing && change <= refinement*action {
+			return p, converged, err
+		}
+		smoothing = change > 10*refinement*action
 	}
 	return p, false, nil
+}
+
+// smooth makes a path's states a new guide, which passes through them with the velocity
+// f + L·u. A coordinate with little noise must follow its drift closely, and straight
+// segments can do that only when there are thousands.
+func (g descent) smooth(p path) (path, error) {
+	d, n, states := g.dim, p.segments(), p.guidedBy(nil).states
+	middle, errMiddle := g.steer(p, g.horizon, middleRule)
+	velocities, roots, err := g.at(states)
+	if err = cmp.Or(errMiddle, err); err != nil || math.IsInf(middle.action, 0) {
+		return p, err
+	}
+	u := make([]float64, d)
+	for k := range n + 1 {
+		before := min(max(k-1, 0), n-2)
+		share := float64(k-before) - 0.5
+		floats.ScaleTo(u, 1-share, middle.controls[before*d:][:d])
+		floats.AddScaled(u, share, middle.controls[(before+1)*d:][:d])
+		blas64.Gemv(blas.NoTrans, 1, general(roots[k*d*d:], d, d), vector(u), 1, vector(velocities[k*d:][:d]))
+	}
+	floats.Scale(g.horizon, velocities)
+	return path{d, make([]float64, len(states)), &curve{states, velocities}}, nil
 }
