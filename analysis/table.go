@@ -80,9 +80,12 @@ func (a *analyst) surprises(rows *predict.Rows, xs []float64) error {
 	})
 }
 
+// densitySteps is a grid on which the Euler scheme is close to the SDE whose action is taken.
+const densitySteps = 48
+
 func (a *analyst) density(x []float64) (err error) {
 	m := a.model
-	sampling := Sampling{Steps: max(2, m.Spec.Steps), Effort: float64(a.affordable(1000, 1)) / 1000, Threads: m.Options.Threads}
+	sampling := Sampling{Steps: densitySteps, Effort: float64(a.affordable(1000, 1)) / 1000, Threads: m.Options.Threads}
 	if a.dim > 64 { // importance sampling is hopeless there, and slow
 		return nil
 	}

@@ -23,7 +23,7 @@ func NewDiffusion(g *graph.Graph, entries *graph.Node, d int) Diffusion {
 
 // cappedBand is how far the state can move the logit of the noise under MaxGrowth.
 // The lower bound on the action loses the ratio of the largest noise to the actual.
-const cappedBand = 0.4
+const cappedBand = 0.1
 
 // NoiseWidth is the number of standard normals that one step takes.
 func (s *Spec) NoiseWidth() int {
