@@ -28,7 +28,7 @@ func Monomials(d int) [][3]int {
 }
 
 // cubicDecay is weaker than the network's, so the cubic part takes what both could fit.
-const cubicDecay = 0.1
+const cubicDecay = 0.02
 
 // cubic fits a smooth drift with few weights, and so with less sampling error than the
 // network, which is left with what remains. x is clamped to the range of the data.

@@ -4,6 +4,8 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/stat/distuv"
+
 	"github.com/nsde/nsde/data"
 )
 
@@ -90,10 +92,22 @@ func (s Summary) law(spread, width float64, tail int, target data.Feature, centr
 	return Law{centres, target.Scale * width, tail, target.Log}
 }
 
-// forecastLaw keeps the variance as it is. Over many steps the last is too narrow to
-// smooth the quantiles, so the bumps take at least a fixed share of the variance.
+// forecastLaw keeps the variance as it is. The last step alone is too narrow to give the
+// law tails, so the bumps take more of the variance: the more, the more Gaussian the shape.
 func (s Summary) forecastLaw(state data.Feature) Law {
+	var distance float64 // squared, from the Gaussian's shape
+	for i := 0; i < forecastBins && len(s.Shape) == forecastBins; i++ {
+		distance += square(s.Shape[i]-gaussianShape[i]) / forecastBins
+	}
 	total := s.Paths + s.LastStep
-	bumps := max(s.LastStep, 0.08*total)
+	bumps := max(s.LastStep, total*min(max(0.03/math.Sqrt(distance), 0.08), 0.7))
 	return s.law(math.Sqrt(total-bumps), math.Sqrt(bumps), 0, state, s.Shape)
 }
+
+var gaussianShape = func() []float64 {
+	quantiles := make([]float64, forecastPaths)
+	for i := range quantiles {
+		quantiles[i] = distuv.UnitNormal.Quantile((float64(i) + 0.5) / forecastPaths)
+	}
+	return summarise(quantiles, nil, 1, forecastBins).Shape
+}()

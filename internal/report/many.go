@@ -39,7 +39,10 @@ func (p *page) comparison(all *train.Comparison) {
 			c.points("mean ± standard error", blue, 3.5, []float64{float64(i)}, []float64{mean})
 			kinds = append(kinds, m.Model)
 		}
-		c.named(kinds)
+		means := column(all.Models, func(m train.Standing) float64 { mean, _ := m.Score(score); return mean })
+		if c.named(kinds); c.plot.Y.Min > 0 && slices.Max(means) > 5*slices.Min(means) { // one poor model would flatten the rest
+			c.logScale()
+		}
 	}
 }
 

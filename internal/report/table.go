@@ -119,7 +119,10 @@ func (p *page) samplePaths(m *predict.Model, rows *predict.Rows) error {
 	if m.Spec.Classes {
 		label = "logit of " + m.Classes()[0]
 	}
-	c := p.chart("Sample paths from input to output", "time t", label, "The read-out ⟨α, X⟩ along the first member's paths, from three held-out rows. Dots are observed values.")
+	c := p.chart("Sample paths from input to output", "time t", label, "The read-out ⟨α, X⟩ along the first member's paths, from three held-out rows.")
+	if !m.Spec.Classes {
+		c.Caption += " Dots are observed values."
+	}
 	order, times := make([]int, rows.Len()), floats.Span(make([]float64, steps+1), 0, 1)
 	floats.Argsort(slices.Clone(rows.Targets[0]), order)
 	for i, colour := range []color.NRGBA{blue, green, orange} {
@@ -139,7 +142,7 @@ func (p *page) samplePaths(m *predict.Model, rows *predict.Rows) error {
 }
 
 func (p *page) maurey(m *predict.Model, result *analysis.Maurey) {
-	c := p.chart("How many noise paths does the mean need?", "paths N", "squared error in "+m.Targets[0].Name, "Random paths follow Maurey's V/N. Chosen ones, tested on other rows, do better.").logScale()
+	c := p.chart("How many noise paths does the mean need?", "paths N", "squared error in "+m.Targets[0].Name, "Random paths follow Maurey's V/N. Chosen ones are tested on rows that did not choose them.").logScale()
 	logarithmic(&c.plot.X, 2)
 	ns := column(result.Curve, func(p analysis.CurvePoint) float64 { return float64(p.N) })
 	c.line("V/N", grey, ns, column(result.Curve, func(p analysis.CurvePoint) float64 { return p.Predicted }))
