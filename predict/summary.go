@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat/distuv"
 
 	"github.com/nsde/nsde/data"
@@ -26,25 +27,32 @@ func summarise(means, variances []float64, members, bins int) (s Summary) {
 	for _, mean := range means {
 		s.Mean += mean / n
 	}
+	centres := make([]float64, 0, 16)
 	for own := range slices.Chunk(means, paths) {
 		var centre float64
 		for _, mean := range own {
 			centre += mean / float64(paths)
 		}
 		for i := range own {
-			own[i] -= centre
-			s.Paths += own[i] * own[i] / n
+			s.Paths += square(own[i]-centre) / n
 		}
+		centres = append(centres, centre)
 		s.Members += square(centre-s.Mean) / float64(max(1, members-1))
 	}
 	for _, variance := range variances {
 		s.LastStep += variance / n
 	}
-	if paths == 1 || !(s.Paths > 0) || bins == 0 {
+	if paths == 1 || !(s.Paths > 0) {
 		s.Shape = []float64{0}
 		return s
 	}
 
+	// The shape leaves out how the members differ. Much of that can be the luck of their
+	// few paths, and removing that part too would blur the modes of the law.
+	genuine := max(0, 1-s.Paths/float64(paths-1)/max(s.Members, 1e-300))
+	for member, centre := range centres {
+		floats.AddConst(-s.Mean-genuine*(centre-s.Mean), means[member*paths:][:paths])
+	}
 	slices.Sort(means)
 	s.Shape = make([]float64, bins)
 	var variance float64

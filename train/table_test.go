@@ -61,7 +61,7 @@ func TestTwoModesGetTwoModes(t *testing.T) {
 	law := lawAt(fit(t, curve(1, 2000, func(x float64, rng *rand.Rand) float64 {
 		return 0.3*x + float64(2*rng.IntN(2)-1) + 0.2*rng.NormFloat64()
 	}), Settings{}), 0)
-	within(t, "density between the modes against that on them", math.Exp(law.LogDensity(0)-min(law.LogDensity(-1), law.LogDensity(1))), 0, 0.5)
+	within(t, "density between the modes against that on them", math.Exp(law.LogDensity(0)-min(law.LogDensity(-1), law.LogDensity(1))), 0, 0.4)
 }
 
 func TestUntidyColumnsAndClasses(t *testing.T) {
