@@ -11,16 +11,16 @@ from typing import Any
 ROOT = Path(__file__).resolve().parent.parent
 
 
-def build(folder: Path, tags: str = "") -> Path:
+def build(folder: Path) -> Path:
     """Build the command into a folder."""
     binary = folder / "nsde"
-    subprocess.run(["go", "build", "-tags", tags, "-o", binary, "./cmd/nsde"], cwd=ROOT, check=True)
+    subprocess.run(["go", "build", "-o", binary, "./cmd/nsde"], cwd=ROOT, check=True)
     return binary
 
 
-def json_lines(*command: object, env: dict[str, str] | None = None) -> list[Any]:
+def json_lines(*command: object) -> list[Any]:
     """Run a command that prints one JSON value on each line."""
-    done = subprocess.run([str(word) for word in command], stdout=subprocess.PIPE, text=True, check=True, env=env)
+    done = subprocess.run([str(word) for word in command], stdout=subprocess.PIPE, text=True, check=True)
     return [json.loads(line) for line in done.stdout.splitlines()]
 
 

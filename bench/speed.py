@@ -24,21 +24,19 @@ def main() -> None:
     parser.add_argument("--peer", nargs="+", default=["jax", "torch"])
     parser.add_argument("--workloads", type=Path, help="default: the peers' own")
     parser.add_argument("--mode", choices=["train", "predict"], default="train")
-    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--seconds", type=float, default=2.0, help="timing window")
     parser.add_argument("--peak", type=float, help="the cores' FMA peak in GFLOP/s")
     parser.add_argument("--nsde", type=Path, help="a binary to use in place of a fresh build")
     args = parser.parse_args()
 
     shared = ["--workloads", args.workloads or args.peers / "workloads.json", "--mode", args.mode, "--seconds", args.seconds]
-    script = [args.peers / "peers.py", *shared, "--device", args.device, "--peer"]
+    script = [args.peers / "peers.py", *shared, "--peer"]
     runs = json_lines(args.python, *script, *args.peer)
     if args.diffrax_python:
         runs += json_lines(args.diffrax_python, *script, "diffrax")
     with tempfile.TemporaryDirectory() as folder:
-        cuda = args.device == "cuda"
-        nsde = args.nsde or build(Path(folder), "nsde_cuda" if cuda else "")
-        ours = json_lines(nsde, "bench", *shared, "--engine", "cuda" if cuda else "fast")
+        nsde = args.nsde or build(Path(folder))
+        ours = json_lines(nsde, "bench", *shared)
 
     peers, ratios = list(dict.fromkeys(run["peer"] for run in runs)), []
     header("Workload", *(f"{peer} ms" for peer in peers), "nsde ms", "Best peer ÷ nsde", "GFLOP/s")

@@ -15,7 +15,7 @@ import (
 // probabilities before calibration. It calls visit from several goroutines.
 func (m *Model) EachPath(rows *Rows, ids []uint32, steps int, visit func(row, path int, outputs []float64)) error {
 	steps = cmp.Or(steps, m.Spec.Steps)
-	return m.Options.Compute().Blocks(rows.Len(), max(1, m.blockRows()*kernel.TileLanes/len(ids)), func(from, to int) error {
+	return m.Options.Compute().Blocks(rows.Len(), max(1, blockRows*kernel.TileLanes/len(ids)), func(from, to int) error {
 		gathered, err := m.gather(rows, from, to, m.Holding(-1), ids, steps)
 		if err != nil {
 			return err

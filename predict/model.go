@@ -36,7 +36,7 @@ type Info struct {
 
 // Options say how a model computes.
 type Options struct {
-	// Engine is "fast" (the default), "gorgonia" or "cuda".
+	// Engine is "fast" (the default) or "gorgonia".
 	Engine string
 	// Threads defaults to all cores.
 	Threads int

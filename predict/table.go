@@ -113,7 +113,7 @@ func (m *Model) MemberKey(member int) uint64 { return kernel.Key(m.Key, member) 
 // calibration. It calls visit from several goroutines.
 func (m *Model) Summarise(rows *Rows, steps int, visit func(row int, summaries []Summary, probabilities []float64)) error {
 	steps = cmp.Or(steps, m.Spec.Steps)
-	return m.Options.Compute().Blocks(rows.Len(), m.blockRows(), func(from, to int) (err error) {
+	return m.Options.Compute().Blocks(rows.Len(), blockRows, func(from, to int) (err error) {
 		for start := from; start < to && err == nil; start = from {
 			for from < to && rows.fold(from) == rows.fold(start) {
 				from++
@@ -122,14 +122,6 @@ func (m *Model) Summarise(rows *Rows, steps int, visit func(row int, summaries [
 		}
 		return err
 	})
-}
-
-// blockRows is larger on a GPU, where a launch needs many paths to pay.
-func (m *Model) blockRows() int {
-	if m.Options.Engine == engine.CUDA {
-		return 16 * blockRows
-	}
-	return blockRows
 }
 
 // gather runs some members on a range of rows.

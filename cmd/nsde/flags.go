@@ -12,7 +12,7 @@ import (
 )
 
 type computeFlags struct {
-	Engine  string `enum:"fast,gorgonia,cuda" default:"fast" group:"Computing" help:"fast, gorgonia (unrolled on Gorgonia's own machine) or cuda."`
+	Engine  string `enum:"fast,gorgonia" default:"fast" group:"Computing" help:"fast, or gorgonia: unrolled on Gorgonia's own machine."`
 	Threads int    `placeholder:"N" group:"Computing" help:"Threads to use. Default: all cores."`
 }
 

@@ -1,4 +1,4 @@
-// Package engine runs rollouts: in tiles on all cores or on a GPU, or unrolled on Gorgonia's
+// Package engine runs rollouts: in tiles on all cores, or unrolled on Gorgonia's
 // own machine.
 package engine
 
@@ -16,7 +16,6 @@ import (
 const (
 	Fast     = "fast"
 	Gorgonia = "gorgonia"
-	CUDA     = "cuda"
 )
 
 // Batch is the work of one call: Paths paths from each row of Inputs, over Steps
@@ -109,10 +108,8 @@ func New[T kernel.Float](c *Compiled, o Options) (Engine[T], error) {
 	switch {
 	case o.Backend == Gorgonia || c.Unsupported != nil:
 		return &unrolled[T]{Compiled: c, machines: map[shape]*machine{}}, nil //nolint:nilerr // this back end runs it all the same
-	case o.Backend == CUDA:
-		return newGPU[T](c)
 	case o.Backend == Fast || o.Backend == "":
 		return newTiled(c, kernel.Sets[T]()[0], o.Workers()), nil
 	}
-	return nil, fmt.Errorf("unknown engine %q: use %s, %s or %s", o.Backend, Fast, Gorgonia, CUDA)
+	return nil, fmt.Errorf("unknown engine %q: use %s or %s", o.Backend, Fast, Gorgonia)
 }

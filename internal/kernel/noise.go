@@ -7,19 +7,19 @@ import (
 
 // The constants of Threefry-2x32-20 (Salmon and others, 2011).
 const (
-	ThreefryRounds = 20
-	ThreefryParity = 0x1BD11BDA
+	threefryRounds = 20
+	threefryParity = 0x1BD11BDA
 )
 
-// ThreefryRotations are the rotation of each round, repeating.
-var ThreefryRotations = [8]int{13, 15, 26, 6, 17, 29, 16, 24}
+// threefryRotations are the rotation of each round, repeating.
+var threefryRotations = [8]int{13, 15, 26, 6, 17, 29, 16, 24}
 
 func threefry(key0, key1, x0, x1 uint32) (uint32, uint32) {
-	keys := [3]uint32{key0, key1, key0 ^ key1 ^ ThreefryParity}
+	keys := [3]uint32{key0, key1, key0 ^ key1 ^ threefryParity}
 	x0, x1 = x0+key0, x1+key1
-	for round := range ThreefryRounds {
+	for round := range threefryRounds {
 		x0 += x1
-		x1 = bits.RotateLeft32(x1, ThreefryRotations[round%8]) ^ x0
+		x1 = bits.RotateLeft32(x1, threefryRotations[round%8]) ^ x0
 		if round%4 == 3 {
 			n := round/4 + 1
 			x0 += keys[n%3]
