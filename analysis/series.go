@@ -78,7 +78,8 @@ func (a *analyst) heldOutTransitions(rows *predict.Rows) error {
 	suspicion := make([]float64, rows.Len())
 	for row := range suspicion {
 		for j, scale := range a.model.Spec.Series.NoiseScale {
-			suspicion[row] += math.Pow((to[row*d+j]-from[row*d+j])/scale, 2) / rows.Gap[row]
+			move := (to[row*d+j] - from[row*d+j]) / scale
+			suspicion[row] += move * move / rows.Gap[row]
 		}
 	}
 	return a.rowPairs(rows, suspicion, func(row int) (Pair, error) {

@@ -81,6 +81,9 @@ func Compile(rollout graph.Rollout, layout *graph.Layout) (*Compiled, error) {
 	return c, err
 }
 
+// maxThreads is more than any machine can use; each thread costs memory.
+const maxThreads = 1024
+
 // Options choose how an engine runs. The zero value is the fast back end on all cores.
 type Options struct {
 	Backend string
@@ -90,7 +93,7 @@ type Options struct {
 // Workers is the number of threads to use. GOMAXPROCS follows a container's CPU limit.
 func (o Options) Workers() int {
 	if o.Threads > 0 {
-		return o.Threads
+		return min(o.Threads, maxThreads)
 	}
 	return runtime.GOMAXPROCS(0)
 }
