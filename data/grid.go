@@ -35,7 +35,7 @@ func (r record) clone() record { return record{r.line, slices.Clone(r.cells)} }
 // isRule reports whether a row is empty, or a line drawn across the page.
 func isRule(cells []string) bool {
 	for _, cell := range cells {
-		if cell != "" && (isDigit(cell[0]) || strings.Trim(cell, "-=_+ \t") != "" || cell == "-") {
+		if cell != "" && (isDigit(cell[0]) || strings.TrimSpace(strings.Trim(cell, "-=_+ \t")) != "" || cell == "-") {
 			return false
 		}
 	}
