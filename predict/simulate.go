@@ -99,7 +99,7 @@ func (m *Model) Simulate(ctx context.Context, s Simulation, emit func(Future) er
 func (m *Model) simulatePart(ctx context.Context, s Simulation, states [][]float32, first, from int, times []float64) ([]float64, error) {
 	d, compute := len(s.From), m.Options.Compute()
 	out := make([]float64, len(states)*len(times)*d)
-	share := roundUp((len(states)+compute.Workers()-1)/compute.Workers(), kernel.Vector)
+	share := kernel.WholeVectors((len(states) + compute.Workers() - 1) / compute.Workers())
 	return out, compute.Blocks(len(states), share, func(low, high int) error {
 		for i, time := range times {
 			if index := from + i; index > 0 {
@@ -121,8 +121,6 @@ func (m *Model) simulatePart(ctx context.Context, s Simulation, states [][]float
 		return nil
 	})
 }
-
-func roundUp(n, multiple int) int { return (n + multiple - 1) / multiple * multiple }
 
 // Advance moves standardised states, each followed by its covariates, on by a time in
 // the data's unit. They belong to the paths from first on.

@@ -55,7 +55,7 @@ func (o *optimiser) step(rate float64, count int) bool {
 	}
 	clip, t := min(1, clipNorm/norm), float64(count)
 	keep := min(averaging, t/(t+9)) // early on, a short memory
-	whole := (len(grad) + kernel.Vector - 1) / kernel.Vector * kernel.Vector
+	whole := kernel.WholeVectors(len(grad))
 	for from := 0; from < whole; from += optimiserBlock {
 		part := func(v []float32) []float32 { return v[from:min(whole, from+optimiserBlock)] }
 		g, w, first, second, average := part(grad), part(o.weights), part(o.first), part(o.second), part(o.average)

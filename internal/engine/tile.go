@@ -46,8 +46,6 @@ type layout[T kernel.Float] struct {
 	lanes  int
 }
 
-func roundUp(n, multiple int) int { return (n + multiple - 1) / multiple * multiple }
-
 // resize returns n numbers that start on a cache line, reusing old where it can.
 func resize[T kernel.Float](old []T, n int) []T {
 	if n <= cap(old) {
@@ -61,7 +59,7 @@ func resize[T kernel.Float](old []T, n int) []T {
 
 // open lays the tile out for used lanes from first on, with a tape of at most budget numbers.
 func (t *tile[T]) open(first, used, budget int) {
-	t.first, t.used, t.lanes = first, used, roundUp(used, kernel.Vector)
+	t.first, t.used, t.lanes = first, used, kernel.WholeVectors(used)
 	steps, segments := max(t.batch.Steps, 1), 0
 	t.segment = steps
 	if t.reverses {
@@ -242,7 +240,7 @@ func fillNoise[T kernel.Float](k *kernel.Set[T], out, spare []T, ids []uint32, k
 
 // StepNoise returns the noise that lanes with these ids get at a step, a row per lane.
 func StepNoise[T kernel.Float](key uint64, ids []uint32, step, width int) []T {
-	lanes := roundUp(len(ids), kernel.Vector)
+	lanes := kernel.WholeVectors(len(ids))
 	padded, drawn, noise := make([]uint32, lanes), make([]T, (width+1)*lanes), make([]T, len(ids)*width)
 	copy(padded, ids)
 	fillNoise(kernel.Sets[T]()[0], drawn[:width*lanes], drawn[width*lanes:], padded, key, step)

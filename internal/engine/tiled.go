@@ -87,7 +87,7 @@ func planFor[T kernel.Float](plans map[program.Wanted]*plan[T], p *program.Progr
 // least one tile.
 func wholeRows(paths, tile int) int {
 	lanes := max(1, tile/paths) * paths
-	for lanes*10 < roundUp(lanes, kernel.Vector)*9 {
+	for lanes*10 < kernel.WholeVectors(lanes)*9 {
 		lanes += paths
 	}
 	return lanes
@@ -160,7 +160,7 @@ func (e *tiled[T]) runGroup(w *worker[T], sums []T, first, lanes int) (loss floa
 	for len(w.tiles) < count {
 		w.tiles = append(w.tiles, new(tile[T]))
 	}
-	tiles, width := w.tiles[:count], roundUp((lanes+count-1)/count, kernel.Vector)
+	tiles, width := w.tiles[:count], kernel.WholeVectors((lanes+count-1)/count)
 	for i, t := range tiles {
 		e.prepare(t, e.body, sums).open(first+i*width, min(width, lanes-i*width), e.budget/count)
 		t.loadInput()

@@ -72,6 +72,9 @@ func (s *Set[T]) Dense(out, x, w, bias, addend []T, outs, ins, perOut, perIn, la
 	}
 }
 
+// WholeVectors rounds n up to a multiple of Vector.
+func WholeVectors(n int) int { return (n + Vector - 1) / Vector * Vector }
+
 // Blocks is the number of blocks that cover n rows.
 func Blocks(n int) int { return (n + Block - 1) / Block }
 
