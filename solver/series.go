@@ -19,19 +19,13 @@ func Advance(s *model.Spec) graph.Rollout {
 // transition is the input of [Forecast] and [Likelihood].
 type transition struct{ from, covariates, h, steps, to node }
 
-// TransitionWidth is the number of input columns of [Forecast] and [Likelihood]:
+// transitionWidth is the number of input columns of [Forecast] and [Likelihood]:
 // the state, its covariates, the step size, the number of steps and the next state.
-func TransitionWidth(s *model.Spec) int { return 2*s.Dim() + s.Covariates() + 2 }
+func transitionWidth(s *model.Spec) int { return 2*s.Dim() + s.Covariates() + 2 }
 
 func transitionOf(g *graph.Graph, s *model.Spec, input node) transition {
 	in := g.Split(input, s.Dim(), s.Covariates(), 1, 1, s.Dim())
 	return transition{in[0], in[1], in[2], in[3], in[4]}
-}
-
-// gaussian has the covariance time·a.
-type gaussian struct {
-	mean, time node
-	noise      model.Diffusion
 }
 
 // baseline is the law that a model without noise gives to a transition.
@@ -41,13 +35,11 @@ func (t transition) baseline(g *graph.Graph, s *model.Spec) gaussian {
 
 // Forecast gives the means, then the variances, of each path's last step.
 func Forecast(s *model.Spec) graph.Rollout {
-	return graph.Rollout{Inputs: TransitionWidth(s), Body: func(g *graph.Graph, input node) node {
+	return graph.Rollout{Inputs: transitionWidth(s), Body: func(g *graph.Graph, input node) node {
 		t := transitionOf(g, s, input)
 		var last gaussian
 		if s.Stochastic() {
-			d := dynamicsOf(g, s, t.covariates, t.h)
-			x := d.loop(t.from, s.NoiseWidth(), d.euler)
-			last = gaussian{d.moved(x), t.h, d.diffusion(x)}
+			last = dynamicsOf(g, s, t.covariates, t.h).lastStep(t.from, s.NoiseWidth())
 		} else {
 			last = t.baseline(g, s)
 		}
@@ -59,7 +51,7 @@ func Forecast(s *model.Spec) graph.Rollout {
 // the transition without bias, and the loss is minus its logarithm.
 func Likelihood(s *model.Spec) graph.Rollout {
 	return graph.Rollout{
-		Inputs: TransitionWidth(s),
+		Inputs: transitionWidth(s),
 		Body: func(g *graph.Graph, input node) node {
 			t := transitionOf(g, s, input)
 			if !s.Stochastic() {
@@ -67,7 +59,7 @@ func Likelihood(s *model.Spec) graph.Rollout {
 			}
 			d := dynamicsOf(g, s, t.covariates, t.h)
 			end := g.Loop([]node{t.from, t.steps, g.Constant(0)}, s.Dim(), d.bridge(t))
-			return g.Add(end[2], gaussian{d.moved(end[0]), t.h, d.diffusion(end[0])}.logDensity(g, t.to))
+			return g.Add(end[2], d.step(end[0]).logDensity(g, t.to))
 		},
 		Loss: func(g *graph.Graph, logWeight node) node { return g.Scale(-1, g.LogMeanExp(logWeight)) },
 	}
@@ -105,39 +97,4 @@ func (d dynamics) bridge(t transition) graph.Step {
 		gain := g.Add(g.Sum(g.Sub(g.Square(w), g.Square(needed))), g.Scale(float64(graph.Width(x)), g.Log(share)))
 		return []node{g.Add(x, pull, g.Mul(rootH, root.Times(kick))), remaining, g.Add(logWeight, g.Scale(0.5, gain))}
 	}
-}
-
-func atState(s *model.Spec, extra int, body func(g *graph.Graph, f node, noise model.Diffusion, extra node) node) graph.Rollout {
-	return graph.Rollout{Inputs: s.Dim() + s.Covariates() + extra, Body: func(g *graph.Graph, input node) node {
-		in := g.Split(input, s.Dim(), s.Covariates(), extra)
-		return body(g, s.DriftAt(g, in[0], in[1], 0), s.DiffusionAt(g, in[0], in[1]), in[2])
-	}}
-}
-
-// Fields maps a state and its covariates to f, then the root of a's diagonal.
-func Fields(s *model.Spec) graph.Rollout {
-	return atState(s, 0, func(g *graph.Graph, f node, noise model.Diffusion, _ node) node {
-		return g.Join(f, g.Sqrt(noise.Variances()))
-	})
-}
-
-// Factored maps a state and its covariates to f, then [model.Root.Entries].
-func Factored(s *model.Spec) graph.Rollout {
-	return atState(s, 0, func(g *graph.Graph, f node, noise model.Diffusion, _ node) node {
-		return g.Join(f, noise.Root().Entries())
-	})
-}
-
-// Steered maps a state, its covariates and a control u to the velocity f + L·u.
-func Steered(s *model.Spec) graph.Rollout {
-	return atState(s, s.Dim(), func(g *graph.Graph, f node, noise model.Diffusion, u node) node {
-		return g.Add(f, noise.Root().Times(u))
-	})
-}
-
-// Covariance maps a state and its covariates to f, then all of a by rows.
-func Covariance(s *model.Spec) graph.Rollout {
-	return atState(s, 0, func(g *graph.Graph, f node, noise model.Diffusion, _ node) node {
-		return g.Join(f, noise.Covariance())
-	})
 }

@@ -4,6 +4,7 @@ package solver
 
 import (
 	"math"
+	"slices"
 
 	"github.com/nsde/nsde/graph"
 	"github.com/nsde/nsde/model"
@@ -32,8 +33,42 @@ func dynamicsOf(g *graph.Graph, s *model.Spec, covariates, h node) dynamics {
 func (d dynamics) moved(x node) node { return d.g.Add(x, d.g.Mul(d.h, d.drift(x))) }
 
 // euler is the Euler–Maruyama step x + h·f + √h·g·w.
-func (d dynamics) euler(x, w node) node {
-	return d.g.Add(d.moved(x), d.g.Mul(d.g.Sqrt(d.h), d.diffusion(x).Kick(w)))
+func (d dynamics) euler(x, w node) node { return d.step(x).draw(d.g, w) }
+
+// gaussian has the covariance time·a.
+type gaussian struct {
+	mean, time node
+	noise      model.Diffusion
+}
+
+// step is the law of an Euler–Maruyama step from x.
+func (d dynamics) step(x node) gaussian { return gaussian{d.moved(x), d.h, d.diffusion(x)} }
+
+func (n gaussian) draw(g *graph.Graph, w node) node {
+	return g.Add(n.mean, g.Mul(g.Sqrt(n.time), n.noise.Kick(w)))
+}
+
+// lastStep is the law of the step after the loop. The loop's state is the law of the coming
+// step rather than a position, so the first law lies before it, where a row's paths share it.
+func (d dynamics) lastStep(x node, noise int) gaussian {
+	law := d.step(x)
+	parts := func(n *gaussian) []*node {
+		return slices.DeleteFunc([]*node{&n.mean, &n.noise.Diagonal, &n.noise.Matrix}, func(part *node) bool { return *part == nil })
+	}
+	pack := func(n gaussian) (state []node) {
+		for _, part := range parts(&n) {
+			state = append(state, *part)
+		}
+		return state
+	}
+	unpack := func(state []node) gaussian {
+		n := law
+		for i, part := range parts(&n) {
+			*part = state[i]
+		}
+		return n
+	}
+	return unpack(d.g.Loop(pack(law), noise, func(state []node, w node) []node { return pack(d.step(unpack(state).draw(d.g, w))) }))
 }
 
 func (d dynamics) rk4(x node) node {

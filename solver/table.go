@@ -16,10 +16,11 @@ func Table(s *model.Spec) graph.Rollout {
 		switch s.Kind {
 		case model.SDE:
 			d := dynamicsOf(g, s, nil, h)
-			if x = d.loop(x, s.NoiseWidth(), d.euler); s.Classes {
-				return s.Readout(g, x)
+			if s.Classes {
+				return s.Readout(g, d.loop(x, s.NoiseWidth(), d.euler))
 			}
-			return g.Join(s.Readout(g, d.moved(x)), g.Mul(h, s.ReadoutVariance(g, d.diffusion(x))))
+			last := d.lastStep(x, s.NoiseWidth())
+			return g.Join(s.Readout(g, last.mean), g.Mul(h, s.ReadoutVariance(g, last.noise)))
 		case model.ODE, model.ResNet:
 			x = flow(g, s, x, nil, h)
 			mean = s.Readout(g, x)

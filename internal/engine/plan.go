@@ -22,6 +22,8 @@ type plan[T kernel.Float] struct {
 	code      [program.Phases][]instruction[T]
 	constants []T
 	reverses  bool
+	// started and returned cross between a tile and its head: see [program.Program.Borders].
+	started, returned []program.Value
 	// targets gives the weight that each partial sum belongs to, or −1 for padding.
 	targets []int32
 }
@@ -29,6 +31,7 @@ type plan[T kernel.Float] struct {
 func newPlan[T kernel.Float](lowered *program.Program, want program.Wanted) *plan[T] {
 	finished := lowered.Finish(want)
 	p := &plan[T]{Program: finished, Storage: finished.Storage(), constants: graph.Convert[T](finished.Constants), reverses: want != program.Wanted{}}
+	p.started, p.returned = finished.Borders()
 	type sumKey struct {
 		op     program.Op
 		offset int

@@ -24,6 +24,10 @@ type tile[T kernel.Float] struct {
 	// and are run again on the way back.
 	segment int
 
+	// head, if in use, runs Before once for each row, and rowOf has each lane's place in it.
+	head  *tile[T]
+	rowOf []int32
+
 	memory       []T
 	base         [program.Spaces]int
 	saved, spare int
@@ -145,8 +149,8 @@ func (t *tile[T]) savedState(step int) []T {
 	return t.rows(t.saved+step/t.segment*t.StateRows, t.StateRows)
 }
 
+// forward runs the loop and what follows it, and backward their reverse.
 func (t *tile[T]) forward() {
-	t.run(program.Before, 0)
 	for step := range t.batch.Steps {
 		if step%t.segment == 0 && step+t.segment < t.batch.Steps {
 			copy(t.savedState(step), t.rows(0, t.StateRows))
@@ -167,7 +171,6 @@ func (t *tile[T]) backward() {
 		}
 		t.run(program.ReverseStep, step)
 	}
-	t.run(program.ReverseBefore, 0)
 }
 
 func (t *tile[T]) matrix(m *program.Matrix) []T {
@@ -216,38 +219,11 @@ func (t *tile[T]) run(phase program.Phase, step int) {
 		case program.Route:
 			k.Route(out, x, y, in.Routing.Ends, in.Routing.Sources, lanes)
 		case program.Noise:
-			fillNoise(k, out, t.rows(t.spare, 1), t.ids, t.batch.Key, step)
+			fillNoise(k, out, t.rows(t.spare, 2), t.ids, t.batch.Key, step, in.out.Rows)
 		case program.Mix:
 			t.mix(in.Mix, out, x)
 		}
 	}
-}
-
-// fillNoise writes one step's noise, a row per coordinate. Normals come in pairs,
-// so an odd last coordinate discards its twin into spare.
-func fillNoise[T kernel.Float](k *kernel.Set[T], out, spare []T, ids []uint32, key uint64, step int) {
-	lanes := len(ids)
-	pairs := (len(out)/lanes + 1) / 2
-	for pair := range pairs {
-		first := out[2*pair*lanes:]
-		second := first[lanes:]
-		if len(second) == 0 {
-			second = spare
-		}
-		k.Normals(first, second, ids, key, uint32(step*pairs+pair))
-	}
-}
-
-// StepNoise returns the noise that lanes with these ids get at a step, a row per lane.
-func StepNoise[T kernel.Float](key uint64, ids []uint32, step, width int) []T {
-	lanes := kernel.WholeVectors(len(ids))
-	padded, drawn, noise := make([]uint32, lanes), make([]T, (width+1)*lanes), make([]T, len(ids)*width)
-	copy(padded, ids)
-	fillNoise(kernel.Sets[T]()[0], drawn[:width*lanes], drawn[width*lanes:], padded, key, step)
-	for i := range noise {
-		noise[i] = drawn[i%width*lanes+i/width]
-	}
-	return noise
 }
 
 func (t *tile[T]) mix(m graph.Mix, out, x []T) {

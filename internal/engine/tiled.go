@@ -30,6 +30,7 @@ type tiled[T kernel.Float] struct {
 	chunkTask, sumTask func(worker, index int)
 
 	call                                         call[T]
+	byRow                                        Batch[T]
 	body, loss                                   *plan[T]
 	lanes, tileLanes, groupLanes, groups, chunks int
 	sums                                         []T
@@ -104,7 +105,7 @@ func (e *tiled[T]) tileFor(lanes int) int {
 }
 
 func (e *tiled[T]) run(c call[T]) {
-	e.call = c
+	e.call, e.byRow = c, Batch[T]{Inputs: c.batch.Inputs, Paths: 1}
 	e.body = planFor(e.bodies, e.Body, program.Wanted{Weights: c.weightGrad != nil, Input: c.inputGrad != nil})
 	e.lanes = len(c.batch.Inputs) / e.Rollout.Inputs * c.batch.Paths
 	e.tileLanes = e.tileFor(e.lanes)
@@ -155,6 +156,15 @@ func (e *tiled[T]) prepare(t *tile[T], p *plan[T], sums []T) *tile[T] {
 	return t
 }
 
+// headBatch is the batch for a tile's head, or nil if a head would save nothing or
+// each path needs its own gradient of the input.
+func (e *tiled[T]) headBatch(t *tile[T]) *Batch[T] {
+	if e.call.batch.Paths == 1 || t.lanes == kernel.Vector || e.call.inputGrad != nil {
+		return nil
+	}
+	return &e.byRow
+}
+
 func (e *tiled[T]) runGroup(w *worker[T], sums []T, first, lanes int) (loss float64) {
 	count := (lanes + e.tileLanes - 1) / e.tileLanes
 	for len(w.tiles) < count {
@@ -163,7 +173,7 @@ func (e *tiled[T]) runGroup(w *worker[T], sums []T, first, lanes int) (loss floa
 	tiles, width := w.tiles[:count], kernel.WholeVectors((lanes+count-1)/count)
 	for i, t := range tiles {
 		e.prepare(t, e.body, sums).open(first+i*width, min(width, lanes-i*width), e.budget/count)
-		t.loadInput()
+		t.start(e.headBatch(t))
 		t.forward()
 		if e.call.out != nil {
 			t.store(t.Output, e.call.out)
@@ -181,6 +191,7 @@ func (e *tiled[T]) runGroup(w *worker[T], sums []T, first, lanes int) (loss floa
 	}
 	for i := count - 1; i >= 0 && e.body.reverses; i-- {
 		tiles[i].backward()
+		tiles[i].finish()
 		if e.call.inputGrad != nil {
 			tiles[i].store(e.body.InputGrad, e.call.inputGrad)
 		}
@@ -209,6 +220,7 @@ func (e *tiled[T]) score(wide *tile[T], tiles []*tile[T]) (total float64) {
 }
 
 func (e *tiled[T]) runLoss(wide *tile[T]) (total float64) {
+	wide.run(program.Before, 0)
 	wide.forward()
 	for _, loss := range wide.value(wide.Output)[:wide.used] {
 		total += float64(loss)
@@ -220,6 +232,7 @@ func (e *tiled[T]) runLoss(wide *tile[T]) (total float64) {
 			seed[l] = 1 / T(e.lanes)
 		}
 		wide.backward()
+		wide.finish()
 	}
 	return total
 }

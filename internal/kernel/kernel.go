@@ -35,7 +35,8 @@ type Set[T Float] struct {
 	outer   func(grad, x, dy []T, inBlocks, outBlocks, lanes int)
 	rowSums func(sums, x []T, rows, lanes int)
 	route   func(out, x, addend []T, ends, sources []int32, lanes int)
-	normals func(first, second []T, ids []uint32, key0, key1, counter uint32)
+	spread  func(out, x []T, sources []int32, rows, columns int)
+	normals func(out []T, ids []uint32, pairs int, key0, key1, counter uint32)
 }
 
 // Sets lists what this CPU can run, fastest first. The last is the portable one.
@@ -104,8 +105,14 @@ func (s *Set[T]) Route(out, x, addend []T, ends, sources []int32, lanes int) {
 	s.route(out, x, addend, ends, sources, lanes)
 }
 
-// Normals fills two rows with independent standard normals. Each pair is a pure
-// function of the key, the counter and the lane's id.
-func (s *Set[T]) Normals(first, second []T, ids []uint32, key uint64, counter uint32) {
-	s.normals(first[:len(ids)], second[:len(ids)], ids, uint32(key), uint32(key>>32), counter)
+// Spread sets lane l of each row of out to lane sources[l] of that row of x, which has
+// columns lanes. The sources go up in steps of 0 or 1, and x needs a Vector of spare capacity.
+func (s *Set[T]) Spread(out, x []T, sources []int32, rows, columns int) {
+	s.spread(out[:rows*len(sources)], x[:rows*columns+Vector], sources, rows, columns)
+}
+
+// Normals fills pairs of rows with independent standard normals. Each pair is a pure
+// function of the key, the lane's id and a counter, which goes up from pair to pair.
+func (s *Set[T]) Normals(out []T, ids []uint32, pairs int, key uint64, counter uint32) {
+	s.normals(out[:2*pairs*len(ids)], ids, pairs, uint32(key), uint32(key>>32), counter)
 }

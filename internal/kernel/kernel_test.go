@@ -83,6 +83,12 @@ func TestMatrixKernelsAgreeWithPortable(t *testing.T) {
 		})
 		agree(t, "row sums", random(rng, ins*Vector), 1e-5, func(s *Set[float32], sums []float32) { s.RowSums(sums, x, ins, lanes) })
 
+		picks := make([]int32, lanes)
+		for l := 1; l < lanes; l++ {
+			picks[l] = picks[l-1] + min(1, rng.Int32N(int32(outs)))
+		}
+		agree(t, "spread", out, 0, func(s *Set[float32], out []float32) { s.Spread(out, dy, picks, outs, lanes) })
+
 		var ends, sources []int32
 		for range outs {
 			for range rng.IntN(4) {
@@ -114,12 +120,13 @@ func TestNormals(t *testing.T) {
 	for i := range ids {
 		ids[i] = uint32(i)
 	}
-	agree(t, "normals", make([]float32, 2*n), 5e-6, func(s *Set[float32], out []float32) {
-		s.Normals(out[:n], out[n:], ids, Key(1, 2), 3)
+	agree(t, "normals", make([]float32, 6*n), 5e-6, func(s *Set[float32], out []float32) {
+		s.Normals(out, ids, 3, Key(1, 2), 3)
 	})
 
-	first, second := make([]float64, n), make([]float64, n)
-	portableSet[float64]().Normals(first, second, ids, Key(1, 2), 3)
+	both := make([]float64, 2*n)
+	portableSet[float64]().Normals(both, ids, 1, Key(1, 2), 3)
+	first, second := both[:n], both[n:]
 	for _, v := range [][]float64{first, second} {
 		if mean, sd := stat.MeanStdDev(v, nil); math.Abs(mean) > 0.01 || math.Abs(sd-1) > 0.01 || math.Abs(stat.ExKurtosis(v, nil)) > 0.06 {
 			t.Errorf("mean %v, sd %v, excess kurtosis %v", mean, sd, stat.ExKurtosis(v, nil))
@@ -150,7 +157,7 @@ func BenchmarkKernels(b *testing.B) {
 			"dense":   func() { s.Dense(out, x, w, nil, nil, width, width, 1, width, lanes) },
 			"outer":   func() { s.Outer(out, x, w, width, width, lanes) },
 			"tanh":    func() { s.Map(Tanh, out, x, nil, nil, 0, 0) },
-			"normals": func() { s.Normals(out, out[lanes:], ids, 1, 2) },
+			"normals": func() { s.Normals(out, ids, 4, 1, 2) },
 		} {
 			b.Run(s.Name+"/"+name, func(b *testing.B) {
 				for b.Loop() {

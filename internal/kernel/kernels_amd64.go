@@ -65,7 +65,7 @@ func mapSiLUGradAVX512(out []float32, x []float32, y []float32, z []float32, a f
 func mapMulAddAVX512(out []float32, x []float32, y []float32, z []float32, a float32, b float32)
 
 //go:noescape
-func normalsAVX512(first []float32, second []float32, ids []uint32, key0 uint32, key1 uint32, counter uint32)
+func normalsAVX512(out []float32, ids []uint32, pairs int, key0 uint32, key1 uint32, counter uint32)
 
 //go:noescape
 func dense16AVX512(out []float32, x []float32, w []float32, bias []float32, addend []float32, outs int, ins int, perOut int, perIn int, lanes int)
@@ -87,6 +87,9 @@ func rowSumsAVX512(sums []float32, x []float32, rows int, lanes int)
 
 //go:noescape
 func routeAVX512(out []float32, x []float32, addend []float32, ends []int32, sources []int32, lanes int)
+
+//go:noescape
+func spreadAVX512(out []float32, x []float32, sources []int32, rows int, columns int)
 
 //go:noescape
 func mapAffineAVX2(out []float32, x []float32, y []float32, z []float32, a float32, b float32)
@@ -149,7 +152,7 @@ func mapSiLUGradAVX2(out []float32, x []float32, y []float32, z []float32, a flo
 func mapMulAddAVX2(out []float32, x []float32, y []float32, z []float32, a float32, b float32)
 
 //go:noescape
-func normalsAVX2(first []float32, second []float32, ids []uint32, key0 uint32, key1 uint32, counter uint32)
+func normalsAVX2(out []float32, ids []uint32, pairs int, key0 uint32, key1 uint32, counter uint32)
 
 //go:noescape
 func dense16AVX2(out []float32, x []float32, w []float32, bias []float32, addend []float32, outs int, ins int, perOut int, perIn int, lanes int)
@@ -162,3 +165,6 @@ func rowSumsAVX2(sums []float32, x []float32, rows int, lanes int)
 
 //go:noescape
 func routeAVX2(out []float32, x []float32, addend []float32, ends []int32, sources []int32, lanes int)
+
+//go:noescape
+func spreadAVX2(out []float32, x []float32, sources []int32, rows int, columns int)

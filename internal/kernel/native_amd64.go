@@ -16,7 +16,7 @@ func nativeSets() (sets []*Set[float32]) {
 				TanhGrad: mapTanhGradAVX512, SigmoidGrad: mapSigmoidGradAVX512, SiLUGrad: mapSiLUGradAVX512, MulAdd: mapMulAddAVX512,
 			},
 			dense: []denseFunc[float32]{dense16AVX512, dense32AVX512, dense48AVX512, dense64AVX512},
-			outer: outerAVX512, rowSums: rowSumsAVX512, route: routeAVX512, normals: normalsAVX512,
+			outer: outerAVX512, rowSums: rowSumsAVX512, route: routeAVX512, spread: spreadAVX512, normals: normalsAVX512,
 		})
 	}
 	if cpu.X86.HasAVX2 && cpu.X86.HasFMA {
@@ -30,7 +30,7 @@ func nativeSets() (sets []*Set[float32]) {
 				TanhGrad: mapTanhGradAVX2, SigmoidGrad: mapSigmoidGradAVX2, SiLUGrad: mapSiLUGradAVX2, MulAdd: mapMulAddAVX2,
 			},
 			dense: []denseFunc[float32]{dense16AVX2},
-			outer: outerAVX2, rowSums: rowSumsAVX2, route: routeAVX2, normals: normalsAVX2,
+			outer: outerAVX2, rowSums: rowSumsAVX2, route: routeAVX2, spread: spreadAVX2, normals: normalsAVX2,
 		})
 	}
 	return sets

@@ -9,6 +9,7 @@ func portableSet[T Float]() *Set[T] {
 		outer:   outer[T],
 		rowSums: rowSums[T],
 		route:   route[T],
+		spread:  spread[T],
 		normals: normals[T],
 	}
 	for fn := range fnCount {
@@ -135,5 +136,14 @@ func route[T Float](out, x, addend []T, ends, sources []int32, lanes int) {
 			}
 		}
 		start = end
+	}
+}
+
+func spread[T Float](out, x []T, sources []int32, rows, columns int) {
+	for r := range rows {
+		to, from := out[r*len(sources):][:len(sources)], x[r*columns:]
+		for l, source := range sources {
+			to[l] = from[source]
+		}
 	}
 }

@@ -17,9 +17,14 @@ func (p *Program) Finish(want Wanted) *Program {
 	if want != (Wanted{}) {
 		f.addReverse(want)
 	}
+	for f.prune(f.stateValues()...) {
+	}
+	for _, s := range f.States {
+		f.readState(s)
+	}
 	for _, s := range f.States {
 		f.Code[Before] = append(f.Code[Before], assign(s.Variable, s.Start))
-		f.Code[Step] = slices.Concat([]Instruction{assign(s.Current, s.Variable)}, f.Code[Step], []Instruction{assign(s.Variable, s.Next)})
+		f.Code[Step] = append(f.Code[Step], assign(s.Variable, s.Next))
 	}
 	for f.prune() {
 	}
@@ -27,6 +32,32 @@ func (p *Program) Finish(want Wanted) *Program {
 		f.fuse(phase)
 	}
 	return &f
+}
+
+func (p *Program) stateValues() (values []Value) {
+	for _, s := range p.States {
+		values = append(values, s.Start, s.Next)
+	}
+	return values
+}
+
+// readState lets a step read a variable in place, unless the value must outlive the step's assignments.
+func (p *Program) readState(s State) {
+	if slices.Contains(p.stateValues(), s.Current) || p.reads(ReverseStep, s.Current) {
+		p.Code[Step] = slices.Insert(p.Code[Step], 0, assign(s.Current, s.Variable))
+		return
+	}
+	for i := range p.Code[Step] {
+		for j, v := range p.Code[Step][i].In {
+			if v == s.Current {
+				p.Code[Step][i].In[j] = s.Variable
+			}
+		}
+	}
+}
+
+func (p *Program) reads(phase Phase, v Value) bool {
+	return slices.ContainsFunc(p.Code[phase], func(in Instruction) bool { return slices.Contains(in.In[:], v) })
 }
 
 // uses counts the readers of each value, the program's caller among them.
@@ -46,9 +77,12 @@ func (p *Program) uses() []int {
 	return uses
 }
 
-// prune drops instructions whose result is not read, and reports whether it did.
-func (p *Program) prune() (dropped bool) {
+// prune drops instructions whose result is neither read nor kept, and reports whether it did.
+func (p *Program) prune(kept ...Value) (dropped bool) {
 	uses := p.uses()
+	for _, v := range kept {
+		uses[v]++
+	}
 	for phase, code := range p.Code {
 		p.Code[phase] = slices.DeleteFunc(code, func(in Instruction) bool { return uses[in.Out] == 0 })
 		dropped = dropped || len(p.Code[phase]) < len(code)

@@ -88,3 +88,25 @@ func (s *Storage) placeScratch(p *Program, code []Instruction) {
 		s.Rows[Scratch] = max(s.Rows[Scratch], slot.Row+slot.Rows)
 	}
 }
+
+// Borders lists what the middle phases take from Before, and what ReverseBefore takes from them.
+// Before has no noise, so it gives all paths of a row the same values, and ReverseBefore
+// is linear in what it takes.
+func (p *Program) Borders() (started, returned []Value) {
+	early := p.definedIn(Before)
+	for _, v := range early {
+		used := v == p.Output || slices.ContainsFunc([]Phase{Step, After, ReverseAfter, ReverseStep}, func(phase Phase) bool { return p.reads(phase, v) })
+		if v != 0 && used {
+			started = append(started, v)
+		}
+	}
+	own := append(early, p.definedIn(ReverseBefore)...)
+	for _, in := range p.Code[ReverseBefore] {
+		for _, v := range in.In {
+			if v != 0 && !slices.Contains(own, v) && !slices.Contains(returned, v) {
+				returned = append(returned, v)
+			}
+		}
+	}
+	return started, returned
+}

@@ -31,30 +31,42 @@ func (s isa) polynomial(x value, coefficients []float64) value {
 	last := len(coefficients) - 1
 	sum := s.mulAdd(x, s.number(coefficients[last]), s.number(coefficients[last-1]))
 	for i := last - 2; i >= 0; i-- {
-		c := s.number(coefficients[i])
-		for j := range sum {
-			build.VFMADD213PS(c[0], x[j], sum[j])
-		}
+		overwrite(build.VFMADD213PS, sum, x, s.number(coefficients[i]))
 	}
 	return sum
 }
 
-// exp is e^(rate·x). Its constant term is exactly 1, so that tanh 0 is 0.
-func (s isa) exp(rate float64, x value) value {
-	fraction := append([]float64{1}, interpolate(func(r float64) float64 { return math.Expm1(r*math.Ln2) / r }, 0, 1, 4)...)
+// octaves splits e^(rate·x) into 2^whole · 2^part, with |part| ≤ ½. It returns the part,
+// and a function that multiplies by 2^whole.
+func (s isa) octaves(rate float64, x value) (part value, scale func(value) value) {
 	t := s.mul(x, s.number(rate/math.Ln2))
 	if s == avx512 {
-		return s.binary(build.VSCALEFPS, s.polynomial(s.remainder(downward, t), fraction), t)
+		whole := s.round(t)
+		return s.remainder(t), func(v value) value { return s.binary(build.VSCALEFPS, v, whole) }
 	}
 	t = s.clamp(t, s.number(-127), s.number(128)) // the exponents of zero and infinity
-	whole := s.round(downward, t)
-	scale := s.immediate(build.VPSLLD, 23, s.addInt(s.unary(build.VCVTPS2DQ, whole), s.word(127)))
-	return s.mul(s.polynomial(s.sub(t, whole), fraction), scale)
+	whole := s.round(t)
+	part = s.sub(t, whole)
+	power := s.immediate(build.VPSLLD, 23, s.addInt(s.unary(build.VCVTPS2DQ, whole), s.word(127)))
+	return part, func(v value) value { return s.mul(v, power) }
 }
 
-// overOnePlusExp is top/(1 + e^(rate·x)).
-func (s isa) overOnePlusExp(top value, rate float64, x value) value {
-	return s.div(top, s.add(s.exp(rate, x), s.number(1)))
+// exp is e^(rate·x), and exactly 1 at 0.
+func (s isa) exp(rate float64, x value) value {
+	slope := interpolate(func(r float64) float64 { return math.Expm1(r*math.Ln2) / r }, -0.5, 0.5, 5)
+	part, scale := s.octaves(rate, x)
+	return scale(s.polynomial(part, append([]float64{1}, slope...)))
+}
+
+// logistic is 1/(1 + e^(rate·x)), and exactly ½ at 0. It writes 2^r as (p + r)/(p − r), where
+// p = r·coth(r·ln 2/2) is nearly linear in r², so one division does for both fractions.
+func (s isa) logistic(rate float64, x value) value {
+	p := interpolate(func(square float64) float64 { return math.Sqrt(square) / math.Tanh(math.Sqrt(square)*math.Ln2/2) }, 0.04, 0.26, 1)
+	r, scale := s.octaves(rate, x)
+	above := s.add(r, s.number(1/p[1]))
+	overwrite(build.VFMADD213PS, above, r, s.number(p[0]/p[1]))
+	below := overwrite(build.VFMADD213PS, r, s.number(-2/p[1]), above)
+	return s.div(below, s.add(below, scale(above)))
 }
 
 // log is ln x for normal positive x, by the series of atanh on a mantissa in [√½, √2).
@@ -100,9 +112,11 @@ func (s isa) maps() {
 		{"Affine", func(o operands) value { return s.mulAdd(o.x(), o.a(), o.b()) }},
 		{"Clamp", func(o operands) value { return s.clamp(o.x(), o.a(), o.b()) }},
 		{"Step", func(o operands) value { return s.whereAtMost(s.number(0), o.x(), s.number(1)) }},
-		{"Tanh", func(o operands) value { return s.sub(s.overOnePlusExp(s.number(2), -2, o.x()), s.number(1)) }},
-		{"Sigmoid", func(o operands) value { return s.overOnePlusExp(s.number(1), -1, o.x()) }},
-		{"SiLU", func(o operands) value { x := o.x(); return s.overOnePlusExp(x, -1, x) }},
+		{"Tanh", func(o operands) value {
+			return overwrite(build.VFMSUB213PS, s.logistic(-2, o.x()), s.number(2), s.number(1))
+		}},
+		{"Sigmoid", func(o operands) value { return s.logistic(-1, o.x()) }},
+		{"SiLU", func(o operands) value { x := o.x(); return s.mul(x, s.logistic(-1, x)) }},
 		{"Exp", func(o operands) value { return s.exp(1, o.x()) }},
 		{"Log", func(o operands) value {
 			x := o.x()
@@ -112,7 +126,7 @@ func (s isa) maps() {
 		{"Sqrt", func(o operands) value { return s.unary(build.VSQRTPS, o.x()) }},
 		{"Erf", func(o operands) value { return s.erf(o.x()) }},
 		{"Sin", func(o operands) value {
-			return s.sinHalf(s.remainder(toNearest, s.mul(o.x(), s.number(1/(2*math.Pi)))))
+			return s.sinHalf(s.remainder(s.mul(o.x(), s.number(1/(2*math.Pi)))))
 		}},
 		{"Add", func(o operands) value { return s.add(o.x(), o.y()) }},
 		{"Mul", func(o operands) value { return s.mul(o.x(), o.y()) }},
@@ -126,7 +140,7 @@ func (s isa) maps() {
 		{"SigmoidGrad", func(o operands) value { x := o.x(); return s.mul(s.mulSubFrom(x, x, x), o.y()) }},
 		{"SiLUGrad", func(o operands) value {
 			x := o.x()
-			sigmoid := s.overOnePlusExp(s.number(1), -1, x)
+			sigmoid := s.logistic(-1, x)
 			return s.mul(s.mulAdd(s.mulSubFrom(sigmoid, sigmoid, sigmoid), x, sigmoid), o.y())
 		}},
 		{"MulAdd", func(o operands) value { return s.mulAdd(o.x(), o.y(), o.z()) }},
@@ -142,29 +156,4 @@ func (s isa) maps() {
 		})
 		finish()
 	}
-}
-
-// normals follows kernel's portable normals, which its tests compare it with.
-func (s isa) normals() {
-	s.begin("normals", "func(first, second []float32, ids []uint32, key0, key1, counter uint32)")
-	first, second, ids := pointer("first"), pointer("second"), pointer("ids")
-	s.overLanes(byteCount(length("ids")), func(n int, offset reg.Register) {
-		keys := [3]value{s.argument("key0"), s.argument("key1")}
-		keys[2] = s.xor(s.xor(keys[0], keys[1]), s.word(0x1BD11BDA))
-		x0, x1 := s.addInt(s.load(n, indexed(ids, offset)), keys[0]), s.addInt(s.argument("counter"), keys[1])
-		for round := range 20 {
-			x0 = s.addInt(x0, x1)
-			x1 = s.xor(s.rotateLeft(x1, []int{13, 15, 26, 6, 17, 29, 16, 24}[round%8]), x0)
-			if round%4 == 3 {
-				k := round/4 + 1
-				x0, x1 = s.addInt(x0, keys[k%3]), s.addInt(x1, s.addInt(keys[(k+1)%3], s.word(uint32(k))))
-			}
-		}
-		uniform := s.mulAdd(s.unary(build.VCVTDQ2PS, s.immediate(build.VPSRLD, 9, x0)), s.number(1./(1<<23)), s.number(1./(1<<24)))
-		radius := s.unary(build.VSQRTPS, s.mul(s.log(uniform), s.number(-2)))
-		turns := s.mul(s.unary(build.VCVTDQ2PS, x1), s.number(1./(1<<32)))
-		s.store(s.mul(radius, s.sinQuarter(s.sub(s.number(0.25), s.abs(turns)))), indexed(first, offset))
-		s.store(s.mul(radius, s.sinHalf(turns)), indexed(second, offset))
-	})
-	finish()
 }

@@ -220,3 +220,22 @@ func (s isa) route() {
 	})
 	finish()
 }
+
+// spread relies on the sources of one register lying within a register's length of the first.
+func (s isa) spread() {
+	s.begin("spread", "func(out, x []float32, sources []int32, rows, columns int)")
+	sources, outStride, xStride := pointer("sources"), byteCount(length("sources")), byteCount(integer("columns"))
+	offset := zeroed()
+	whileAtLeast(duplicate(outStride), s.bytes, func() {
+		out, x, first := pointer("out"), pointer("x"), build.GP64()
+		build.MOVLQSX(indexed(sources, offset), first)
+		picks := s.binary(build.VPSUBD, s.load(1, indexed(sources, offset)), s.broadcast(indexed(sources, offset)))
+		whileAtLeast(integer("rows"), 1, func() {
+			s.store(s.binary(build.VPERMPS, picks, s.load(1, operand.Mem{Base: x, Index: first, Scale: 4})), indexed(out, offset))
+			build.ADDQ(xStride, x)
+			build.ADDQ(outStride, out)
+		})
+		build.ADDQ(operand.U32(s.bytes), offset)
+	})
+	finish()
+}

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/mmcloughlin/avo/attr"
 	"github.com/mmcloughlin/avo/build"
@@ -210,6 +211,14 @@ func (s isa) fused(op instruction, x, y, z value) value {
 	})
 }
 
+// overwrite applies a multiply-add to x itself, which saves the copy.
+func overwrite(op instruction, x, y, z value) value {
+	for i := range x {
+		op(z.at(i), y.at(i), x[i])
+	}
+	return x
+}
+
 // mulAdd is x·y + z, and mulSubFrom is z − x·y.
 func (s isa) mulAdd(x, y, z value) value     { return s.fused(build.VFMADD213PS, x, y, z) }
 func (s isa) mulSubFrom(x, y, z value) value { return s.fused(build.VFNMADD213PS, x, y, z) }
@@ -233,23 +242,27 @@ func (s isa) rotateLeft(x value, by int) value {
 	if s == avx512 {
 		return s.immediate(build.VPROLD, by, x)
 	}
-	return s.xor(s.immediate(build.VPSLLD, by, x), s.immediate(build.VPSRLD, 32-by, x))
-}
-
-// Rounding modes of VROUNDPS and VREDUCEPS, without exceptions.
-const (
-	toNearest = 8
-	downward  = 9
-)
-
-func (s isa) round(mode int, x value) value {
-	return s.immediate(func(ops ...operand.Op) { build.VROUNDPS(ops[0], ops[1], ops[2]) }, mode, x)
-}
-
-// remainder is x minus x rounded to a whole number.
-func (s isa) remainder(mode int, x value) value {
-	if s == avx512 {
-		return s.immediate(build.VREDUCEPS, mode, x)
+	var rotated value
+	for one := range slices.Chunk(x, 1) { // to spare registers
+		rotated = append(rotated, s.xor(s.immediate(build.VPSLLD, by, one), s.immediate(build.VPSRLD, 32-by, one))...)
 	}
-	return s.sub(x, s.round(mode, x))
+	return rotated
+}
+
+// toNearest is the rounding mode of VROUNDPS and its kin, without exceptions.
+const toNearest = 8
+
+func (s isa) round(x value) value {
+	if s == avx512 {
+		return s.immediate(build.VRNDSCALEPS, toNearest, x)
+	}
+	return s.immediate(func(ops ...operand.Op) { build.VROUNDPS(ops[0], ops[1], ops[2]) }, toNearest, x)
+}
+
+// remainder is x minus the nearest whole number.
+func (s isa) remainder(x value) value {
+	if s == avx512 {
+		return s.immediate(build.VREDUCEPS, toNearest, x)
+	}
+	return s.sub(x, s.round(x))
 }
