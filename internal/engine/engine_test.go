@@ -175,6 +175,44 @@ func TestKernelSetsAgree(t *testing.T) {
 	}
 }
 
+// broad has layers that are worth packing, and a first step that the paths of a row share.
+var broad = graph.Rollout{Inputs: 17, Loss: (*graph.Graph).Sum, Body: func(g *graph.Graph, x node) node {
+	layer := func(name string, x node, outputs int) node {
+		return g.Tanh(g.MatMul(x, g.Parameter(name, graph.Width(x), outputs, graph.Init{Spread: 0.1})))
+	}
+	field := func(x node) node { return layer("c", layer("b", layer("a", x, 50), 67), 17) }
+	return g.Loop([]node{field(x)}, 17, func(s []node, noise node) []node { return []node{field(g.Add(s[0], noise))} })[0]
+}}
+
+func TestBroadLayersAgreeWithGorgonia(t *testing.T) {
+	c := compile(t, broad)
+	b := Batch[float32]{Inputs: normals[float32](17 * 7), Paths: 22, Steps: 4, Key: 9}
+	near(t, "result", scored(t, c, open[float32](t, c, Options{}), b), scored(t, c, open[float32](t, c, Options{Backend: Gorgonia}), b), 2e-4)
+}
+
+func TestRowDoesNotDependOnOtherRowsOrEarlierCalls(t *testing.T) {
+	const rows = 9
+	c, inputs := compile(t, broad), normals[float32](17*rows)
+	used, weights := open[float32](t, c, Options{Threads: 1}), c.Layout.Initial(1)
+	forward := func(e Engine[float32], b Batch[float32]) []float32 {
+		out := make([]float32, len(b.Inputs)*b.Paths)
+		if err := e.Forward(weights, b, out); err != nil {
+			t.Fatal(err)
+		}
+		return out
+	}
+	for _, size := range [][4]int{{16, 7, 0, 1}, {16, 7, 0, 2}, {16, 9, 0, 2}, {16, 7, 5, 2}, {3, 2, 0, 1}, {24, 5, 0, 1}} {
+		b := Batch[float32]{Inputs: inputs, Paths: size[0], Steps: size[1], Shared: IDs(size[2], size[0]), Key: uint64(size[3])}
+		all := forward(used, b)
+		for row := range rows {
+			b.Inputs = inputs[17*row:][:17]
+			if alone := forward(open[float32](t, c, Options{}), b); !slices.Equal(alone, all[row*len(alone):][:len(alone)]) {
+				t.Errorf("%v: row %d differs when it is alone", size, row)
+			}
+		}
+	}
+}
+
 func TestThreadsAndRecomputationKeepTheBits(t *testing.T) {
 	c, set := compile(t, tangled), kernel.Sets[float32]()[0]
 	b := Batch[float32]{Inputs: normals[float32](3 * 301), Paths: 6, Steps: 11, Key: 9}

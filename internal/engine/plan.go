@@ -13,6 +13,16 @@ type instruction[T kernel.Float] struct {
 	a, b      T
 	// sums is where Outer and RowSum add, in a chunk's partial sums.
 	sums int
+	// packed is the weight of a Dense in the loop, if the kernels would rather have it so.
+	packed *kernel.Packed[T]
+}
+
+// strides are how far apart the weights of a Dense lie, from output to output and from input to input.
+func (in *instruction[T]) strides() (perOut, perIn int) {
+	if in.Transposed {
+		return in.x.Rows, 1
+	}
+	return 1, in.out.Rows
 }
 
 // plan is a finished program, laid out for tiles.
@@ -26,9 +36,22 @@ type plan[T kernel.Float] struct {
 	started, returned []program.Value
 	// targets gives the weight that each partial sum belongs to, or −1 for padding.
 	targets []int32
+	// packing lists the instructions with a packed weight, and widest is the most inputs among them.
+	packing []instruction[T]
+	widest  int
 }
 
-func newPlan[T kernel.Float](lowered *program.Program, want program.Wanted) *plan[T] {
+func (p *plan[T]) matrix(m *program.Matrix, weights []T) []T {
+	switch {
+	case m == nil:
+		return nil
+	case m.Constant:
+		weights = p.constants
+	}
+	return weights[m.Offset:][:m.Rows*m.Columns]
+}
+
+func newPlan[T kernel.Float](lowered *program.Program, want program.Wanted, kernels *kernel.Set[T]) *plan[T] {
 	finished := lowered.Finish(want)
 	p := &plan[T]{Program: finished, Storage: finished.Storage(), constants: graph.Convert[T](finished.Constants), reverses: want != program.Wanted{}}
 	p.started, p.returned = finished.Borders()
@@ -37,8 +60,8 @@ func newPlan[T kernel.Float](lowered *program.Program, want program.Wanted) *pla
 		offset int
 	}
 	sums := map[sumKey]int{}
-	for phase, code := range finished.Code {
-		for _, in := range code {
+	for phase := range program.Phases {
+		for _, in := range finished.Code[phase] {
 			resolved := instruction[T]{
 				Instruction: in, a: T(in.A), b: T(in.B),
 				out: p.Slots[in.Out], x: p.Slots[in.In[0]], y: p.Slots[in.In[1]],
@@ -50,6 +73,10 @@ func newPlan[T kernel.Float](lowered *program.Program, want program.Wanted) *pla
 					p.targets = append(p.targets, sumTargets(in)...)
 				}
 				resolved.sums = sums[key]
+			}
+			if looped := phase == program.Step || phase == program.ReverseStep; looped && in.Op == program.Dense && kernels.Pairs(resolved.out.Rows, resolved.x.Rows) {
+				resolved.packed = new(kernel.Packed[T])
+				p.packing, p.widest = append(p.packing, resolved), max(p.widest, resolved.x.Rows)
 			}
 			p.code[phase] = append(p.code[phase], resolved)
 		}

@@ -15,11 +15,13 @@ type tile[T kernel.Float] struct {
 	batch   *Batch[T]
 	weights []T
 	sums    []T
+	// paired says that the plan's packed weights are up to date.
+	paired bool
 
 	// Of the lanes, those from used on only fill the last vector. They repeat the last
 	// real lane, so that they stay finite, and their gradient is zero.
 	first, used, lanes int
-	ids                []uint32
+	noise              noise[T]
 	// The tape holds segment steps. Earlier segments keep only their first state,
 	// and are run again on the way back.
 	segment int
@@ -74,17 +76,14 @@ func (t *tile[T]) open(first, used, budget int) {
 	t.base[program.Tape] = t.base[program.Scratch] + t.Rows[program.Scratch]
 	t.saved = t.base[program.Tape] + t.segment*t.Rows[program.Tape]
 	t.spare = t.saved + segments*t.StateRows
-	t.memory = resize(t.memory, (t.spare+kernel.Block)*t.lanes)
+	t.memory = resize(t.memory, (t.spare+kernel.Block)*t.lanes+t.widest*kernel.PairedScratch)
 
 	if now := (layout[T]{t.plan, &t.memory[0], t.lanes}); now != t.boundTo {
 		t.boundTo = now
 		t.bind()
 	}
 
-	t.ids = t.ids[:0]
-	for l := range t.lanes {
-		t.ids = append(t.ids, t.batch.id(first+min(l, used-1)))
-	}
+	t.noise.open(t.batch, first, used)
 }
 
 func (t *tile[T]) bind() {
@@ -173,16 +172,6 @@ func (t *tile[T]) backward() {
 	}
 }
 
-func (t *tile[T]) matrix(m *program.Matrix) []T {
-	switch {
-	case m == nil:
-		return nil
-	case m.Constant:
-		return t.constants[m.Offset:][:m.Rows*m.Columns]
-	}
-	return t.weights[m.Offset:][:m.Rows*m.Columns]
-}
-
 func (t *tile[T]) run(phase program.Phase, step int) {
 	k, lanes := t.kernels, t.lanes
 	code, frame := t.code[phase], step%t.segment*t.Rows[program.Tape]*lanes
@@ -207,11 +196,13 @@ func (t *tile[T]) run(phase program.Phase, step int) {
 		case program.Map:
 			k.Map(in.Fn, out, x, y, z, in.a, in.b)
 		case program.Dense:
-			perOut, perIn := 1, in.out.Rows
-			if in.Transposed {
-				perOut, perIn = in.x.Rows, 1
+			bias := t.matrix(in.Bias, t.weights)
+			if in.packed != nil && t.paired && in.packed.Usable() {
+				k.Paired(out, x, in.packed, bias, y, t.memory[t.spare*lanes:], lanes)
+				continue
 			}
-			k.Dense(out, x, t.matrix(in.Weight), t.matrix(in.Bias), y, in.out.Rows, in.x.Rows, perOut, perIn, lanes)
+			perOut, perIn := in.strides()
+			k.Dense(out, x, t.matrix(in.Weight, t.weights), bias, y, in.out.Rows, in.x.Rows, perOut, perIn, lanes)
 		case program.Outer:
 			k.Outer(t.sums[in.sums:], x, y, in.x.Rows, in.y.Rows, lanes)
 		case program.RowSum:
@@ -219,7 +210,7 @@ func (t *tile[T]) run(phase program.Phase, step int) {
 		case program.Route:
 			k.Route(out, x, y, in.Routing.Ends, in.Routing.Sources, lanes)
 		case program.Noise:
-			fillNoise(k, out, t.rows(t.spare, 2), t.ids, t.batch.Key, step, in.out.Rows)
+			t.noise.fill(k, out, t.rows(t.spare, 2), step)
 		case program.Mix:
 			t.mix(in.Mix, out, x)
 		}

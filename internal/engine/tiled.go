@@ -27,9 +27,10 @@ type tiled[T kernel.Float] struct {
 	bodies, scores map[program.Wanted]*plan[T]
 	budget         int
 	// The tasks are bound once, since binding a method allocates.
-	chunkTask, sumTask func(worker, index int)
+	packTask, chunkTask, sumTask func(worker, index int)
 
 	call                                         call[T]
+	paired                                       bool
 	byRow                                        Batch[T]
 	body, loss                                   *plan[T]
 	lanes, tileLanes, groupLanes, groups, chunks int
@@ -54,7 +55,7 @@ func newTiled[T kernel.Float](c *Compiled, kernels *kernel.Set[T], threads int) 
 		Compiled: c, kernels: kernels, crew: newCrew(threads), workers: make([]worker[T], threads), budget: tapeBudget,
 		bodies: map[program.Wanted]*plan[T]{}, scores: map[program.Wanted]*plan[T]{},
 	}
-	e.chunkTask, e.sumTask = e.runChunk, e.addSums
+	e.packTask, e.chunkTask, e.sumTask = e.pack, e.runChunk, e.addSums
 	return e
 }
 
@@ -77,9 +78,9 @@ func (e *tiled[T]) Pullback(weights []T, b Batch[T], outGrad, weightGrad, inputG
 	return nil
 }
 
-func planFor[T kernel.Float](plans map[program.Wanted]*plan[T], p *program.Program, want program.Wanted) *plan[T] {
+func (e *tiled[T]) planFor(plans map[program.Wanted]*plan[T], p *program.Program, want program.Wanted) *plan[T] {
 	if plans[want] == nil {
-		plans[want] = newPlan[T](p, want)
+		plans[want] = newPlan(p, want, e.kernels)
 	}
 	return plans[want]
 }
@@ -106,18 +107,21 @@ func (e *tiled[T]) tileFor(lanes int) int {
 
 func (e *tiled[T]) run(c call[T]) {
 	e.call, e.byRow = c, Batch[T]{Inputs: c.batch.Inputs, Paths: 1}
-	e.body = planFor(e.bodies, e.Body, program.Wanted{Weights: c.weightGrad != nil, Input: c.inputGrad != nil})
+	e.body = e.planFor(e.bodies, e.Body, program.Wanted{Weights: c.weightGrad != nil, Input: c.inputGrad != nil})
 	e.lanes = len(c.batch.Inputs) / e.Rollout.Inputs * c.batch.Paths
 	e.tileLanes = e.tileFor(e.lanes)
 	e.groupLanes = e.tileLanes
 	if c.scored {
-		e.loss = planFor(e.scores, e.Score, program.Wanted{Input: e.body.reverses})
+		e.loss = e.planFor(e.scores, e.Score, program.Wanted{Input: e.body.reverses})
 		e.groupLanes = wholeRows(c.batch.Paths, e.tileLanes)
 	}
 	size := len(e.body.targets)
 	e.groups = (e.lanes + e.groupLanes - 1) / e.groupLanes
 	e.chunks = min(e.groups, maxChunks, max(2, sumBudget/max(size, 1)))
 	e.sums = resize(e.sums, e.chunks*size)
+	if e.paired = e.worthPacking(); e.paired {
+		e.crew.run(len(e.body.packing), e.packTask)
+	}
 	e.crew.run(e.chunks, e.chunkTask)
 
 	if c.weightGrad != nil {
@@ -129,6 +133,21 @@ func (e *tiled[T]) run(c call[T]) {
 			}
 		}
 	}
+}
+
+// worthPacking weighs packing, which costs about as much as one step of one tile. It changes
+// the rounding, so for outputs it must not depend on the number of rows.
+func (e *tiled[T]) worthPacking() bool {
+	if b := &e.call.batch; e.call.out != nil {
+		return b.Paths*b.Steps >= kernel.TileLanes
+	}
+	return e.lanes >= kernel.TileLanes && e.lanes*e.call.batch.Steps >= 8*kernel.TileLanes
+}
+
+func (e *tiled[T]) pack(_, index int) {
+	in := &e.body.packing[index]
+	perOut, perIn := in.strides()
+	in.packed.Pack(e.body.matrix(in.Weight, e.call.weights), in.out.Rows, in.x.Rows, perOut, perIn)
 }
 
 // addSums adds one piece of every chunk's partial gradient to the first chunk's.
@@ -152,7 +171,7 @@ func (e *tiled[T]) runChunk(worker, chunk int) {
 }
 
 func (e *tiled[T]) prepare(t *tile[T], p *plan[T], sums []T) *tile[T] {
-	t.plan, t.kernels, t.batch, t.weights, t.sums = p, e.kernels, &e.call.batch, e.call.weights, sums
+	t.plan, t.kernels, t.batch, t.weights, t.sums, t.paired = p, e.kernels, &e.call.batch, e.call.weights, sums, e.paired
 	return t
 }
 

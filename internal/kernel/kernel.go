@@ -30,8 +30,9 @@ type Set[T Float] struct {
 	Name string
 
 	maps [fnCount]mapFunc[T]
-	// dense[i] handles a strip of (i+1)*Vector lanes.
+	// dense[i] and paired[i] handle a strip of (i+1)*Vector lanes.
 	dense   []denseFunc[T]
+	paired  []pairedFunc[T]
 	outer   func(grad, x, dy []T, inBlocks, outBlocks, lanes int)
 	rowSums func(sums, x []T, rows, lanes int)
 	route   func(out, x, addend []T, ends, sources []int32, lanes int)
@@ -58,18 +59,17 @@ func (s *Set[T]) Map(fn Fn, out, x, y, z []T, a, b T) {
 // Dense sets out[o] = start + Σ_i w[o*perOut+i*perIn]·x[i] for each row o of out,
 // where start is bias[o], else the row addend[o], else zero.
 func (s *Set[T]) Dense(out, x, w, bias, addend []T, outs, ins, perOut, perIn, lanes int) {
-	if len(out) != outs*lanes || len(x) != ins*lanes || len(w) != outs*ins ||
-		len(bias) != 0 && len(bias) != outs || len(addend) != 0 && len(addend) != len(out) {
-		panic("kernel: dense layer of the wrong shape")
-	}
-	for at := 0; ; {
+	checkDense(out, x, bias, addend, outs, ins, lanes)
+	for at := 0; at < lanes; {
 		vectors := min(len(s.dense), (lanes-at)/Vector)
-		s.dense[vectors-1](out, x, w, bias, addend, outs, ins, perOut, perIn, lanes)
-		width := vectors * Vector
-		if at += width; at == lanes {
-			return
-		}
-		out, x, addend = out[width:], x[min(width, len(x)):], addend[min(width, len(addend)):]
+		s.dense[vectors-1](out[at:], x[min(at, len(x)):], w[:outs*ins], bias, addend[min(at, len(addend)):], outs, ins, perOut, perIn, lanes)
+		at += vectors * Vector
+	}
+}
+
+func checkDense[T Float](out, x, bias, addend []T, outs, ins, lanes int) {
+	if len(out) != outs*lanes || len(x) != ins*lanes || len(bias) != 0 && len(bias) != outs || len(addend) != 0 && len(addend) != len(out) {
+		panic("kernel: dense layer of the wrong shape")
 	}
 }
 

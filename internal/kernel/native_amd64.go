@@ -2,7 +2,15 @@
 
 package kernel
 
-import "golang.org/x/sys/cpu"
+import (
+	"github.com/klauspost/cpuid/v2"
+	"golang.org/x/sys/cpu"
+)
+
+// zen5 is the first CPU family known to add and multiply 512 bits in separate units at full rate.
+const zen5 = 0x1A
+
+var pairedAVX512 = []pairedFunc[float32]{paired16AVX512, paired32AVX512}
 
 func nativeSets() (sets []*Set[float32]) {
 	if cpu.X86.HasAVX512F && cpu.X86.HasAVX512DQ && cpu.X86.HasAVX512VL {
@@ -18,6 +26,9 @@ func nativeSets() (sets []*Set[float32]) {
 			dense: []denseFunc[float32]{dense16AVX512, dense32AVX512, dense48AVX512, dense64AVX512},
 			outer: outerAVX512, rowSums: rowSumsAVX512, route: routeAVX512, spread: spreadAVX512, normals: normalsAVX512,
 		})
+		if cpuid.CPU.VendorID == cpuid.AMD && cpuid.CPU.Family >= zen5 {
+			sets[0].paired = pairedAVX512
+		}
 	}
 	if cpu.X86.HasAVX2 && cpu.X86.HasFMA {
 		sets = append(sets, &Set[float32]{

@@ -24,6 +24,7 @@ func main() {
 		set.route()
 		set.spread()
 	}
+	avx512.paired()
 	build.Generate()
 
 	if err := os.WriteFile(*neonFile, neon(), 0o644); err != nil {

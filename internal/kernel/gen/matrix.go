@@ -47,9 +47,7 @@ func (s isa) dense() {
 		n := lanes * 4 / s.bytes
 		out, w, outs := pointer("out"), pointer("w"), integer("outs")
 		perOut, perIn, stride := byteCount(integer("perOut")), byteCount(integer("perIn")), byteCount(integer("lanes"))
-		start := pointer("addend")
-		build.CMPQ(address(build.Param("bias").Len()), operand.U32(0))
-		build.CMOVQNE(address(build.Param("bias").Base()), start)
+		start := startPointer()
 
 		blocks := []int{6, 4, 2, 1}
 		if s == avx512 && n <= 2 {
@@ -62,10 +60,7 @@ func (s isa) dense() {
 				whileAtLeast(integer("ins"), 1, func() {
 					input := s.load(n, operand.Mem{Base: x})
 					for r, sum := range sums {
-						weight := s.broadcast(weights.row(r))
-						for i := range sum {
-							build.VFMADD231PS(input[i], weight[0], sum[i])
-						}
+						overwrite(build.VFMADD231PS, sum, s.broadcast(weights.row(r)), input)
 					}
 					build.ADDQ(stride, x)
 					weights.advance(perIn)
@@ -79,6 +74,14 @@ func (s isa) dense() {
 		}
 		finish()
 	}
+}
+
+// startPointer points to the bias if there is one, and else to the addend.
+func startPointer() reg.Register {
+	start := pointer("addend")
+	build.CMPQ(address(build.Param("bias").Len()), operand.U32(0))
+	build.CMOVQNE(address(build.Param("bias").Base()), start)
+	return start
 }
 
 // startSums fills a block from the bias or the addend at start, and moves start past it.

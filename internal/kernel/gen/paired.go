@@ -1,0 +1,103 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/mmcloughlin/avo/build"
+	"github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+// panel is kernel's count of outputs that are packed side by side.
+const panel = 8
+
+// paired emits the kernels of kernel.Packed, for strips of 16 and 32 lanes.
+func (s isa) paired() {
+	for n := 1; n <= 2; n++ {
+		s.begin(fmt.Sprint("paired", 16*n), "func(out, x, packed, bias, addend, scaled []float32, outs, ins, lanes int, size float32)")
+		stride := byteCount(integer("lanes"))
+		norm := s.norm(n, stride)
+		surplus := s.scaleInput(s.div(s.argument("size"), s.binary(build.VMAXPS, s.number(1e-20), norm)), stride)
+		back := s.div(norm, s.argument("size"))
+
+		out, packed, outs, start := pointer("out"), pointer("packed"), integer("outs"), startPointer()
+		for rows := panel; rows > 0; rows /= 2 {
+			whileAtLeast(outs, rows, func() {
+				w := duplicate(packed)
+				for _, sum := range s.pairedSums(rows, surplus, w) {
+					s.store(overwrite(build.VFMADD213PS, sum, back, s.startSums(1, n, start, stride)[0]), operand.Mem{Base: out})
+					build.ADDQ(stride, out)
+				}
+				if rows == panel {
+					build.MOVQ(w, packed)
+				} else {
+					build.ADDQ(operand.U8(4*rows), packed)
+				}
+			})
+		}
+		finish()
+	}
+}
+
+// norm is the Euclidean norm of each lane of x.
+func (s isa) norm(n int, stride reg.Register) value {
+	x, left := pointer("x"), integer("ins")
+	squares := []value{s.zeros(n), s.zeros(n), s.zeros(n), s.zeros(n)}
+	for _, atOnce := range []int{len(squares), 1} {
+		whileAtLeast(left, atOnce, func() {
+			for _, sum := range squares[:atOnce] {
+				row := s.load(n, operand.Mem{Base: x})
+				overwrite(build.VFMADD231PS, sum, row, row)
+				build.ADDQ(stride, x)
+			}
+		})
+	}
+	return s.unary(build.VSQRTPS, s.add(s.add(squares[0], squares[1]), s.add(squares[2], squares[3])))
+}
+
+// scaleInput writes factor·x to scaled, without gaps, and returns minus the sum of its pairs' products.
+func (s isa) scaleInput(factor value, stride reg.Register) value {
+	x, scaled, left, surplus := pointer("x"), pointer("scaled"), integer("ins"), s.zeros(len(factor))
+	next := func() value {
+		row := s.mul(s.load(len(factor), operand.Mem{Base: x}), factor)
+		s.store(row, operand.Mem{Base: scaled})
+		build.ADDQ(stride, x)
+		build.ADDQ(operand.U32(len(row)*s.bytes), scaled)
+		return row
+	}
+	whileAtLeast(left, 3, func() {
+		overwrite(build.VFNMADD231PS, surplus, next(), next())
+		next()
+	})
+	whileAtLeast(left, 1, func() { next() })
+	return surplus
+}
+
+// pairedSums multiplies the scaled input by some outputs of the panel at w, and moves w past it.
+func (s isa) pairedSums(rows int, surplus value, w reg.Register) []value {
+	x, left, n := pointer("scaled"), integer("ins"), len(surplus)
+	input := func(i int) value { return s.load(n, operand.Mem{Base: x, Disp: i * n * s.bytes}) }
+	weight := func(i, r int) value { return s.broadcast(operand.Mem{Base: w, Disp: 4 * (i*panel + r)}) }
+	sums := make([]value, rows)
+	for r := range sums {
+		sums[r] = s.sub(surplus, weight(0, r))
+	}
+	build.ADDQ(operand.U8(4*panel), w)
+	for _, inputs := range []int{3, 1} {
+		whileAtLeast(left, inputs, func() {
+			if inputs == 3 {
+				first, second := input(0), input(1)
+				for r, sum := range sums {
+					overwrite(build.VFMADD231PS, sum, s.add(second, weight(0, r)), s.add(first, weight(1, r)))
+				}
+			}
+			last := input(inputs - 1)
+			for r, sum := range sums {
+				overwrite(build.VFMADD231PS, sum, last, weight(inputs-1, r))
+			}
+			build.ADDQ(operand.U32(inputs*n*s.bytes), x)
+			build.ADDQ(operand.U8(inputs*4*panel), w)
+		})
+	}
+	return sums
+}
