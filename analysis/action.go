@@ -8,8 +8,6 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"gonum.org/v1/gonum/blas"
-	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 )
@@ -206,7 +204,7 @@ func (g descent) smooth(p path) (path, error) {
 		share := float64(k-before) - 0.5
 		floats.ScaleTo(u, 1-share, middle.controls[before*d:][:d])
 		floats.AddScaled(u, share, middle.controls[(before+1)*d:][:d])
-		blas64.Gemv(blas.NoTrans, 1, general(roots[k*d*d:], d, d), vector(u), 1, vector(velocities[k*d:][:d]))
+		roots.addTimes(k, velocities[k*d:], 1, u)
 	}
 	floats.Scale(g.horizon, velocities)
 	return path{d, make([]float64, len(states)), &curve{states, velocities}}, nil

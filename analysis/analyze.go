@@ -2,7 +2,6 @@ package analysis
 
 import (
 	"cmp"
-	"errors"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -77,13 +76,13 @@ type analyst struct {
 func Analyze(m *predict.Model, request Request) (*Result, error) {
 	switch {
 	case (request.From == nil) != (request.To == nil):
-		return nil, errors.New("--from and --to go together")
+		return nil, predict.Refusef("--from and --to go together")
 	case !(request.Horizon >= 0) || !(request.Tolerance >= 0):
-		return nil, errors.New("--horizon and --tolerance must be above 0")
+		return nil, predict.Refusef("--horizon and --tolerance must be above 0")
 	case m.Series == nil && (request.Covariates != nil || request.From == nil && request.Horizon != 0 && request.Horizon != 1):
-		return nil, errors.New("for a table model, --horizon goes with --from and --to, and --covariates does not apply")
+		return nil, predict.Refusef("for a table model, --horizon goes with --from and --to, and --covariates does not apply")
 	case m.Series != nil && request.Tolerance > 0:
-		return nil, errors.New("--tolerance applies to a model of a table")
+		return nil, predict.Refusef("--tolerance applies to a model of a table")
 	case m.Sample == nil:
 		return nil, predict.ErrNoSample
 	}
@@ -100,7 +99,7 @@ func Analyze(m *predict.Model, request Request) (*Result, error) {
 		return nil, err
 	}
 	a := &analyst{System: system, model: m, member: request.Member, coordinates: coordinatesOf(m), timeUnit: 1}
-	a.Result = &Result{Member: a.member + 1, Coordinates: data.Encoder(a.coordinates).Names(), Constants: Certify(m, a.member), Pairs: []Pair{}}
+	a.Result = &Result{Member: a.member + 1, Coordinates: data.Encoder(a.coordinates).Names(), Constants: certify(m, a.member), Pairs: []Pair{}}
 	if a.Constants.Growth.Known() && a.Constants.Lambda1.Known() {
 		a.Lambda1, a.Growth = float64(a.Constants.Lambda1), float64(a.Constants.Growth)
 	}
@@ -167,22 +166,21 @@ const (
 
 // rowPairs solves for rows spread over the sample, unless there are pairs already, and
 // for those that a cheap score, where it is above 0, suspects most.
-func (a *analyst) rowPairs(rows *predict.Rows, suspicion []float64, solve func(row int) (Pair, error)) (err error) {
-	brief := func(row int) (Pair, error) {
-		p, err := solve(row)
-		p.Line, p.Times, p.Path, p.Control = int(rows.Line[row]), nil, nil, nil
+func (a *analyst) rowPairs(rows *predict.Rows, suspicion []float64, solve func(row int) (Pair, error)) error {
+	chosen := make([]int, rows.Len())
+	floats.Argsort(suspicion, chosen)
+	slices.Reverse(chosen)
+	suspects := min(len(slices.DeleteFunc(suspicion, func(score float64) bool { return score <= 0 })), a.affordable(2*surprisingRows, 2))
+	chosen = chosen[:suspects] // they take longest, so they go first
+	for i, count := 0, min(rows.Len(), a.affordable(typicalRows, 3)); i < count && len(a.Pairs) == 0; i++ {
+		chosen = append(chosen, i*rows.Len()/count)
+	}
+	pairs, err := a.pairs(len(chosen), func(i int) (Pair, error) {
+		p, err := solve(chosen[i])
+		p.Line, p.Times, p.Path, p.Control = int(rows.Line[chosen[i]]), nil, nil, nil
 		return p, err
-	}
-	if count := min(rows.Len(), a.affordable(typicalRows, 3)); len(a.Pairs) == 0 {
-		if a.Pairs, err = a.pairs(count, func(i int) (Pair, error) { return brief(i * rows.Len() / count) }); err != nil {
-			return err
-		}
-	}
-	order := make([]int, rows.Len())
-	floats.Argsort(suspicion, order)
-	slices.Reverse(order)
-	suspects := len(slices.DeleteFunc(suspicion, func(score float64) bool { return score <= 0 }))
-	a.Surprising, err = a.pairs(min(suspects, a.affordable(2*surprisingRows, 2)), func(i int) (Pair, error) { return brief(order[i]) })
+	})
+	a.Surprising, a.Pairs = pairs[:suspects], append(a.Pairs, pairs[suspects:]...)
 	slices.SortStableFunc(a.Surprising, func(p, q Pair) int { return cmp.Compare(q.Action.Action, p.Action.Action) })
 	a.Surprising = a.Surprising[:min(surprisingRows, len(a.Surprising))]
 	return err
@@ -195,5 +193,8 @@ func (a *analyst) observeAlong(starts []float64, horizon float64, steps int) err
 	if err != nil {
 		return err
 	}
-	return a.Constants.observe(a.System, slices.Concat(starts, visited[steps/4], visited[steps/2], visited[steps-1]))
+	for _, step := range slices.Compact([]int{steps / 4, steps / 2, steps - 1}) {
+		starts = slices.Concat(starts, visited[step])
+	}
+	return a.Constants.observe(a.System, starts)
 }

@@ -13,13 +13,17 @@ import (
 
 // Check asks whether an SDE describes a series at all.
 type Check struct {
-	// Residuals are those of the held-out transitions.
-	Residuals []predict.Residuals `json:"residuals"`
+	// Residuals are those of the held-out Transitions.
+	Transitions int                 `json:"transitions"`
+	Residuals   []predict.Residuals `json:"residuals"`
 	// LongRun is empty for a model with covariates, whose future values are unknown.
 	LongRun []LongRun `json:"long_run"`
 	// Faults has every fault in a sentence. It is empty if the model passes.
 	Faults []string `json:"faults"`
 }
+
+// Passed reports whether there were enough transitions to check, and no fault.
+func (c *Check) Passed() bool { return len(c.Faults) == 0 && c.Transitions >= predict.LeastResiduals }
 
 // LongRun compares the distribution of one state in long simulations with that in the data.
 type LongRun struct {
@@ -40,7 +44,7 @@ func CheckSeries(m *predict.Model) (*Check, error) {
 	}
 	c := &Check{LongRun: []LongRun{}, Faults: []string{}}
 	if m.HeldOut != nil {
-		c.Residuals = m.HeldOut.Residuals
+		c.Transitions, c.Residuals = m.HeldOut.Rows, m.HeldOut.Residuals
 	}
 	c.Faults = append(c.Faults, ResidualFaults(c.Residuals)...)
 	if !m.Spec.Stochastic() || len(m.Inputs) > 0 {

@@ -32,9 +32,9 @@ type Constants struct {
 // rounding widens a certified constant by more than float32 arithmetic can stray.
 const rounding = 1e-5
 
-// Certify proves the constants of one member, counted from 0, of a model with noise.
-func Certify(m *predict.Model, member int) Constants {
-	weights := model.Weights{Layout: m.Layout, Values: m.Members[member]}
+// certify proves the constants of one member, counted from 0, of a model with noise.
+func certify(m *predict.Model, member int) Constants {
+	weights := m.Weights(member)
 	lambda0, lambda1 := m.Spec.NoiseBounds(weights)
 	c := Constants{Lambda0: Figure(lambda0 * (1 - rounding)), Lambda1: Figure(lambda1 * (1 + rounding)), Growth: unknown, Lipschitz: unknown}
 	terms := m.Spec.Structures(weights)
@@ -172,11 +172,8 @@ func (c *Constants) observe(s *System, states []float64) error {
 	}
 	_, roots, err := s.at(states)
 	c.Lambda0Observed, c.Lambda1Observed, c.GrowthObserved, c.LipschitzObserved = Figure(math.Inf(1)), 0, Figure(math.Inf(-1)), 0
-	for i := 0; i < len(roots); i += d * d {
-		j, root := mat.NewDense(d, d, jacobians[i:][:d*d]), mat.NewDense(d, d, roots[i:][:d*d])
-		var a mat.Dense
-		a.Mul(root, root.T())
-		noise := eigenvalues(&a, nil)
+	for i := 0; i < len(states)/d && err == nil; i++ {
+		j, noise := mat.NewDense(d, d, jacobians[i*d*d:][:d*d]), eigenvalues(roots.covariance(i), nil)
 		c.Lambda0Observed, c.Lambda1Observed = min(c.Lambda0Observed, Figure(noise[0])), max(c.Lambda1Observed, Figure(slices.Max(noise)))
 		c.GrowthObserved, c.LipschitzObserved = max(c.GrowthObserved, Figure(slices.Max(eigenvalues(j, nil)))), max(c.LipschitzObserved, Figure(spectralNorm(j)))
 	}

@@ -95,7 +95,7 @@ func (s *System) sample(states []float64, horizon float64, steps int, rng *rand.
 		}
 		states = floats.AddScaledTo(drift, states, h, drift)
 		for i := 0; i < len(states); i += d {
-			blas64.Gemv(blas.NoTrans, math.Sqrt(h), general(roots[i*d:], d, d), vector(normals(rng, d)), 1, vector(states[i:][:d]))
+			roots.addTimes(i/d, states[i:], math.Sqrt(h), normals(rng, d))
 		}
 		visited = append(visited, states)
 	}
@@ -136,8 +136,8 @@ func (s *System) logDensity(start path, horizon float64, steps, samples int, rng
 			return 0, 0, err
 		}
 		weights[i] -= e.action
-		for j := range steps * d {
-			weights[i] -= math.Log(e.roots[j*d+j%d])
+		for step := range steps {
+			weights[i] -= e.roots.logDet(step)
 		}
 	}
 	logDensity, ess = normalise(weights)

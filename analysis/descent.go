@@ -41,7 +41,7 @@ func (g descent) normalEquations(p path, e steering) (normal blas64.SymmetricBan
 				floats.ScaleTo(row[d:], -root*share, jacobian)
 				row[i], row[d+i] = row[i]-root/h, row[d+i]+root/h
 			}
-			solveLower(e.roots[point*d*d:], rows, d)
+			e.roots.solve(point, rows)
 			floats.ScaleTo(weighted[q*d:][:d], root, e.controls[point*d:][:d])
 		}
 		blas64.Syrk(blas.Trans, 1, slopes, 0, blas64.Symmetric{Uplo: blas.Upper, N: 2 * d, Stride: 2 * d, Data: block.Data})
@@ -76,7 +76,7 @@ func (g descent) minimise(p path, tolerance float64, iterations int) (best path,
 			step := g.step(normal, gradient, damping)
 			promised := floats.Dot(step, gradient) / 2
 			if tries > 12 || damping == 0 && promised > 0 && promised <= tolerance*e.action || e.action < 1e-12 {
-				return p, e.action, true, nil // or no step improves on rounding
+				return p, e.action, promised > 0 || e.action < 1e-12 || floats.Norm(gradient, 2) == 0, nil // or no step improves on rounding
 			}
 			trial, outcome, err := g.search(p, step, e.action)
 			if err != nil {

@@ -80,17 +80,16 @@ func (s *System) linearise(x []float64, horizon float64) (*linearised, error) {
 
 	h := horizon / float64(steps)
 	l.gramians = []*mat.Dense{mat.NewDense(d, d, nil)}
-	var half, a, scratch mat.Dense
+	var half, scratch mat.Dense
 	// carry replaces q with H·q·Hᵀ, for the transition H over half a step.
 	carry := func(q *mat.Dense) {
 		scratch.Mul(&half, q)
 		q.Mul(&scratch, half.T())
 	}
 	for k := range steps {
-		j, root := mat.NewDense(d, d, jacobians[k*d*d:][:d*d]), mat.NewDense(d, d, roots[k*d*d:][:d*d])
+		j, a := mat.NewDense(d, d, jacobians[k*d*d:][:d*d]), roots.covariance(k)
 		j.Scale(h/2, j)
 		half.Exp(j)
-		a.Mul(root, root.T())
 		q, whole := mat.DenseCopyOf(l.gramians[k]), new(mat.Dense)
 		for i, simpson := range []float64{1, 4, 1} {
 			if floats.AddScaled(q.RawMatrix().Data, h*simpson/6, a.RawMatrix().Data); i < 2 {

@@ -23,7 +23,7 @@ func newLearned(m *predict.Model, member int, covariates []float32) (*System, er
 	case !m.Spec.Stochastic():
 		return nil, fmt.Errorf("the analysis needs a model with noise, and this is a %s model; fit with --model sde", m.Spec.Kind)
 	case member < 0 || member >= len(m.Members):
-		return nil, fmt.Errorf("--member must be from 1 to %d", len(m.Members))
+		return nil, predict.Refusef("--member must be from 1 to %d", len(m.Members))
 	case m.Spec.Dim() > MaxDim:
 		return nil, fmt.Errorf("the model's state has %d coordinates, and the analysis takes at most %d", m.Spec.Dim(), MaxDim)
 	}
@@ -46,29 +46,31 @@ func (s learned) batch(states, controls []float64, paths int) engine.Batch[float
 	return engine.Batch[float32]{Inputs: inputs, Paths: paths}
 }
 
-func (s learned) at(states []float64) (drift, roots []float64, err error) {
+func (s learned) at(states []float64) (drift []float64, noise roots, err error) {
 	out, err := s.factored.Forward(s.weights, s.batch(states, nil, 1))
 	if err != nil {
-		return nil, nil, err
+		return nil, noise, err
 	}
 	d := s.dim
 	width := len(out) * d / len(states)
-	drift, roots = make([]float64, len(states)), make([]float64, len(states)*d)
+	drift, noise = make([]float64, len(states)), roots{d, true, make([]float64, len(states))}
+	if width > 2*d {
+		noise = roots{d, false, make([]float64, len(states)*d)}
+	}
 	for i := range len(states) / d {
-		entries := out[i*width+d:][:width-d]
+		entries := out[i*width+d:]
 		for j := range d {
-			drift[i*d+j] = float64(out[i*width+j])
-			length := d - j
-			if width == 2*d {
-				length = 1
+			if drift[i*d+j] = float64(out[i*width+j]); noise.diagonal {
+				noise.entries[i*d+j] = float64(entries[j])
+				continue
 			}
-			for below, v := range entries[:length] {
-				roots[(i*d+j+below)*d+j] = float64(v)
+			for below, v := range entries[:d-j] { // they come by columns
+				noise.entries[(i*d+j+below)*d+j] = float64(v)
 			}
-			entries = entries[length:]
+			entries = entries[d-j:]
 		}
 	}
-	return drift, roots, nil
+	return drift, noise, nil
 }
 
 // jacobians gives each state d lanes, one for each row of its Jacobian.

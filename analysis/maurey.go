@@ -3,7 +3,6 @@ package analysis
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -12,15 +11,14 @@ import (
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
 
-	"github.com/nsde/nsde/data"
 	"github.com/nsde/nsde/internal/engine"
 	"github.com/nsde/nsde/model"
 	"github.com/nsde/nsde/predict"
 )
 
 const (
-	// MaxChosen is the most paths that can be chosen.
-	MaxChosen = 1024
+	// maxChosen is the most paths that can be chosen.
+	maxChosen = 1024
 	// poolPaths are those to choose from and to draw random sets from. F itself is
 	// estimated from referencePaths others.
 	poolPaths      = 4096
@@ -137,11 +135,11 @@ func (c *chooser) choose(count int) []uint32 {
 // ChoosePaths returns the noise ids of count paths whose mean is close to F, for
 // [predict.Model.MeanOver]. They tend to be the quiet ones, so they say nothing of the spread.
 func ChoosePaths(m *predict.Model, count int) ([]uint32, error) {
-	if count < 1 || count > MaxChosen {
-		return nil, fmt.Errorf("--paths must be from 1 to %d", MaxChosen)
+	if count < 1 || count > maxChosen {
+		return nil, predict.Refusef("--paths must be from 1 to %d", maxChosen)
 	}
-	if m.Spec.Classes || slices.ContainsFunc(m.Targets, func(f data.Feature) bool { return f.Log }) {
-		return nil, errors.New("--paths estimates the mean of a number, so it does not apply to classes or to a target under --log")
+	if m.Spec.Classes || m.Targets.Logarithmic() {
+		return nil, predict.Refusef("--paths estimates the mean of a number, so it does not apply to classes or to a target under --log")
 	}
 	rows, _, err := halves(m)
 	if err != nil {
@@ -205,8 +203,8 @@ func maurey(m *predict.Model, tolerance float64) (*Maurey, error) {
 // members with independent noise.
 func varianceBound(m *predict.Model) Figure {
 	h, members, total := 1/float64(m.Spec.Steps), float64(len(m.Members)), 0.0
-	for member, weights := range m.Members {
-		c, alpha := Certify(m, member), model.Weights{Layout: m.Layout, Values: weights}.Matrix(model.AlphaName)
+	for member := range m.Members {
+		c, alpha := certify(m, member), m.Weights(member).Matrix(model.AlphaName)
 		var gain, sum float64
 		for k := range m.Spec.Outputs {
 			scale := 0.5 // the softmax is ½-Lipschitz

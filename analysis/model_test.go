@@ -8,8 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"gonum.org/v1/gonum/blas"
-	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
@@ -45,7 +43,7 @@ func steered(s *System, a *Action) vec {
 	for _, u := range a.Control {
 		velocity := func(x vec) vec {
 			f, root, _ := s.at(x)
-			blas64.Gemv(blas.NoTrans, 1, general(root, s.dim, s.dim), vector(u), 1, vector(f))
+			root.addTimes(0, f, 1, u)
 			return f
 		}
 		for range substeps {
@@ -75,7 +73,7 @@ func TestBoundsHoldOnRandomNetworks(t *testing.T) {
 		for j := range weights {
 			weights[j] += float32(0.25 * rng.NormFloat64())
 		}
-		system, c := must(newLearned(m, 0, nil)), Certify(m, 0)
+		system, c := must(newLearned(m, 0, nil)), certify(m, 0)
 		system.Lambda1, system.Growth = float64(c.Lambda1), float64(c.Growth)
 		states := normals(rng, 300*system.dim)
 		floats.Scale(3, states)

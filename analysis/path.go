@@ -105,8 +105,9 @@ var (
 
 // steering is the control u = L⁻¹(γ̇ − f) along a path, at the nodes of a rule.
 type steering struct {
-	points, roots, controls []float64
-	action                  float64
+	points, controls []float64
+	roots            roots
+	action           float64
 }
 
 func (s *System) steer(p path, horizon float64, r rule) (steering, error) {
@@ -128,7 +129,7 @@ func (s *System) steer(p path, horizon float64, r rule) (steering, error) {
 	}
 	for i := range len(e.points) / d {
 		u := floats.SubTo(e.controls[i*d:][:d], velocities[i*d:][:d], e.controls[i*d:][:d])
-		solveLower(e.roots[i*d*d:], u, d)
+		e.roots.solve(i, u)
 		e.action += h * r.weights[i%len(r.nodes)] * floats.Dot(u, u) / 2
 	}
 	if math.IsNaN(e.action) {

@@ -121,7 +121,7 @@ func (a *analyst) findStableStates(states []float64) error {
 		}
 		slowest, inside := math.Inf(-1), true
 		for j, value := range eigen.Values(nil) {
-			slowest, inside = max(slowest, real(value)), inside && math.Abs(x[j]-scales.Middle[j]) <= scales.Reach[j]/2
+			slowest, inside = max(slowest, real(value)), inside && scales.Spans(j, x[j])
 		}
 		if known := slices.IndexFunc(a.Stable, func(s StableState) bool { return floats.Distance(s.x, x, 2) < 0.02 }); known >= 0 {
 			a.Stable[known].votes++

@@ -56,8 +56,8 @@ type System struct {
 
 // fields evaluates a system at many states, given by rows. L is the lower-triangular root of a.
 type fields interface {
-	// at returns f, and L by rows, at each state.
-	at(states []float64) (drift, roots []float64, err error)
+	// at returns f and L at each state.
+	at(states []float64) (drift []float64, noise roots, err error)
 	// jacobians returns that of f + L·u at each state, for its fixed control u.
 	jacobians(states, controls []float64) ([]float64, error)
 }
@@ -76,12 +76,12 @@ type handWritten struct {
 
 var errSingular = errors.New("the noise is singular, so some directions cannot be steered")
 
-func (s handWritten) at(states []float64) (drift, roots []float64, err error) {
+func (s handWritten) at(states []float64) (drift []float64, noise roots, err error) {
 	d := s.dim
 	for x := range slices.Chunk(states, d) {
 		f, g, root := s.drift(x), s.diffusion(x), make([]float64, d*d)
 		if len(f) != d || len(g) == 0 || len(g)%d != 0 {
-			return nil, nil, fmt.Errorf("the drift has %d entries and the diffusion %d, for a state of %d", len(f), len(g), d)
+			return nil, noise, fmt.Errorf("the drift has %d entries and the diffusion %d, for a state of %d", len(f), len(g), d)
 		}
 		if len(g) == d {
 			for j, v := range g {
@@ -94,9 +94,9 @@ func (s handWritten) at(states []float64) (drift, roots []float64, err error) {
 				clear(root)
 			}
 		}
-		drift, roots = append(drift, f...), append(roots, root...)
+		drift, noise = append(drift, f...), roots{dim: d, entries: append(noise.entries, root...)}
 	}
-	return drift, roots, nil
+	return drift, noise, nil
 }
 
 func (s handWritten) jacobians(states, controls []float64) (all []float64, err error) {
@@ -110,7 +110,7 @@ func (s handWritten) jacobians(states, controls []float64) (all []float64, err e
 				return
 			}
 			copy(velocity, f)
-			blas64.Gemv(blas.NoTrans, 1, general(root, d, d), vector(controls[i:][:d]), 1, vector(velocity))
+			root.addTimes(0, velocity, 1, controls[i:])
 		}, states[i:][:d], &fd.JacobianSettings{Formula: fd.Central, Step: 1e-6 * max(1e-3, floats.Norm(states[i:][:d], math.Inf(1)))})
 	}
 	return all, err
@@ -121,20 +121,6 @@ func general(data []float64, rows, columns int) blas64.General {
 }
 
 func vector(data []float64) blas64.Vector { return blas64.Vector{N: len(data), Inc: 1, Data: data} }
-
-// solveLower overwrites b, which has d rows, with L⁻¹·b.
-func solveLower(root, b []float64, d int) {
-	columns := len(b) / d
-	for i := range d {
-		row := b[i*columns:][:columns]
-		for j, entry := range root[i*d:][:i] {
-			if entry != 0 {
-				floats.AddScaled(row, -entry, b[j*columns:][:columns])
-			}
-		}
-		floats.Scale(1/root[i*d+i], row)
-	}
-}
 
 // driftJacobians is ∇f at each state.
 func (s *System) driftJacobians(states []float64) ([]float64, error) {

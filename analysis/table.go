@@ -22,7 +22,7 @@ func rowStarts(m *predict.Model, member int, rows *predict.Rows) ([]float64, err
 }
 
 func alphaOf(m *predict.Model, member, output int) []float64 {
-	return mat.Col(nil, output, model.Weights{Layout: m.Layout, Values: m.Members[member]}.Matrix(model.AlphaName))
+	return mat.Col(nil, output, m.Weights(member).Matrix(model.AlphaName))
 }
 
 func (a *analyst) table(request Request) error {

@@ -90,7 +90,9 @@ func calls(b *testing.B, t *data.Table, s train.Settings) func() *predict.Model 
 	nothing, fit := func() {}, func() { fitted() }
 	timed(b, "read", nothing, func() { must(data.Read(path, data.Options{})) })
 	timed(b, "fit", nothing, func() { must(train.Fit(b.Context(), t, s, train.Options{})) })
-	timed(b, "predict-one", fit, func() { must(must(predict.Load(run, predict.Options{})).Predict(t.Select([]int{0}), predict.Request{})) })
+	timed(b, "predict-one", fit, func() {
+		must(must(predict.Load(run, predict.Options{})).Predict(t.Select([]int{0}), predict.Request{}))
+	})
 	timed(b, "predict", fit, func() { must(fitted().Predict(t, predict.Request{})) })
 	timed(b, "eval", fit, func() { must(fitted().Evaluate(t, predict.Request{})) })
 	timed(b, "compare", nothing, func() { must(train.Compare(b.Context(), t, s, train.Contest{First: 1}, train.Options{})) })

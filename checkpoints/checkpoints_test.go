@@ -3,6 +3,7 @@ package checkpoints
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -54,11 +55,13 @@ func TestDamagedCheckpointFallsBackAndNewerIsRefused(t *testing.T) {
 	content := must(os.ReadFile(path))
 
 	must(0, os.WriteFile(path, bytes.Replace(content, []byte(`"format_version":"1"`), []byte(`"format_version":"7"`), 1), 0o644))
-	if _, _, err := Load(w.Dir); !errors.Is(err, NewerError{7}) || !strings.Contains(err.Error(), "version 7") {
+	var notice string
+	notify := func(format string, args ...any) { notice = fmt.Sprintf(format, args...) }
+	if _, err := Load(w.Dir, notify); !errors.Is(err, NewerError{7}) || !strings.Contains(err.Error(), "version 7") {
 		t.Errorf("the error is %v", err)
 	}
 	must(0, os.WriteFile(path, content[:len(content)-1], 0o644))
-	f, notice, err := Load(w.Dir)
+	f, err := Load(w.Dir, notify)
 	if err != nil || !strings.HasSuffix(f.Metadata["a column"], "first") || !strings.Contains(notice, Previous) {
 		t.Errorf("got %v, %q, %v", f, notice, err)
 	}

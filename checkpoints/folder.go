@@ -26,9 +26,6 @@ const (
 	temporary = ".tmp"
 )
 
-// ErrNoRun reports a folder without a checkpoint.
-var ErrNoRun = errors.New("it holds no " + Checkpoint + "; is it the folder that fit wrote?")
-
 // Read reads one safetensors file.
 func Read(path string) (*File, error) {
 	content, err := os.ReadFile(path)
@@ -42,21 +39,28 @@ func Read(path string) (*File, error) {
 	return f, nil
 }
 
-// Load reads a run's checkpoint. If that is damaged it reads the one before, and
-// returns a notice that says so.
-func Load(dir string) (f *File, notice string, err error) {
-	f, err = Read(filepath.Join(dir, Checkpoint))
+// CheckRun refuses a folder without a checkpoint.
+func CheckRun(dir string) error {
+	for _, name := range []string{Checkpoint, Previous} {
+		if _, err := os.Stat(filepath.Join(dir, name)); !errors.Is(err, fs.ErrNotExist) {
+			return nil // reading it names any other fault
+		}
+	}
+	return fmt.Errorf("%s: it holds no %s; is it the folder that fit wrote?", dir, Checkpoint)
+}
+
+// Load reads a run's checkpoint. If that is damaged it reads the one before, and tells notify so.
+func Load(dir string, notify func(format string, args ...any)) (*File, error) {
+	f, err := Read(filepath.Join(dir, Checkpoint))
 	if _, newer := errors.AsType[NewerError](err); err == nil || newer {
-		return f, "", err
+		return f, err
 	}
 	f, previousErr := Read(filepath.Join(dir, Previous))
-	switch {
-	case previousErr == nil:
-		return f, fmt.Sprintf("%v; using %s, the checkpoint before it", err, Previous), nil
-	case errors.Is(err, fs.ErrNotExist) && errors.Is(previousErr, fs.ErrNotExist):
-		return nil, "", fmt.Errorf("%s: %w", dir, ErrNoRun)
+	if previousErr != nil {
+		return nil, cmp.Or(CheckRun(dir), err)
 	}
-	return nil, "", err
+	notify("%v; using %s, the checkpoint before it", err, Previous)
+	return f, nil
 }
 
 // Writer is the right to write to a folder. Its lock ends with the process.

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 )
 
 // cells collects one column while its kind is still unknown. Numbers are parsed
@@ -15,6 +14,8 @@ import (
 type cells struct {
 	name     string
 	verbatim bool
+	// stored is set if the file stores numbers as such, so that a point in one is a decimal point.
+	stored bool
 	// What earlier parts of the file have shown.
 	marksSeen [marks]int
 	order     string
@@ -25,6 +26,8 @@ type cells struct {
 	texts   []string
 	index   map[string]int32
 	written []string
+	// spellings has how the first numbers such as 1B or 5% were written, should they turn out to be labels.
+	spellings map[float64]string
 }
 
 func (c *cells) addNumber(v float64) {
@@ -38,11 +41,17 @@ func (c *cells) addText(cell string) {
 	}
 	code, known := c.index[cell]
 	if !known {
-		if value, m, ok := parseNumber(cell); ok || cell == "" {
+		value, m, ok := parsePlain(cell)
+		if !ok {
+			if value, m, ok = parseDecorated(cell); ok {
+				c.keepSpelling(value, cell)
+			}
+		}
+		if ok || cell == "" {
 			if !ok {
 				value = math.NaN()
 			}
-			if c.marksSeen[m]++; m >= maybePoint {
+			if c.marksSeen[m]++; m == maybeComma || m == maybePoint && !c.stored {
 				c.marks = append(padded(c.marks, len(c.numbers), noMark), m)
 			}
 			c.addNumber(value)
@@ -56,6 +65,18 @@ func (c *cells) addText(cell string) {
 	}
 	c.codes = append(padded(c.codes, len(c.numbers), -1), code)
 	c.addNumber(math.NaN())
+}
+
+// maxSpellings is more than a model takes of levels or classes.
+const maxSpellings = 4096
+
+func (c *cells) keepSpelling(value float64, cell string) {
+	if c.spellings == nil {
+		c.spellings = map[float64]string{}
+	}
+	if len(c.spellings) < maxSpellings && c.spellings[value] == "" {
+		c.spellings[value] = strings.Clone(cell)
+	}
 }
 
 func padded[T any](values []T, length int, fill T) []T {
@@ -76,6 +97,25 @@ func decimalFrom(seen [marks]int) string {
 	return ""
 }
 
+// tally counts the cells that are numbers, and those that are neither that nor missing.
+func (c *cells) tally() (numbers, words, firstWord int) {
+	for _, v := range c.numbers {
+		if !math.IsNaN(v) {
+			numbers++
+		}
+	}
+	isWord := make([]bool, len(c.texts))
+	for code, text := range c.texts {
+		isWord[code] = !missingNumber(text)
+	}
+	for row, code := range slices.Backward(c.codes) {
+		if code >= 0 && isWord[code] {
+			words, firstWord = words+1, row
+		}
+	}
+	return numbers, words, firstWord
+}
+
 // column decides the kind of what was collected, and starts afresh. The file's
 // decimal mark settles spellings that the column itself leaves open.
 func (c *cells) column(t *Table, o Options, fileDecimal string) *Column {
@@ -84,19 +124,7 @@ func (c *cells) column(t *Table, o Options, fileDecimal string) *Column {
 		col.Verbatim = nil
 	}
 	c.codes = padded(c.codes, min(len(c.texts), 1)*t.Rows, -1)
-	numbers, words, firstWord := momentsOf(c.numbers).count, 0, -1
-	isWord := make([]bool, len(c.texts))
-	for code, text := range c.texts {
-		isWord[code] = !missingNumber(text)
-	}
-	for row, code := range c.codes {
-		if code >= 0 && isWord[code] {
-			if words++; firstWord < 0 {
-				firstWord = row
-			}
-		}
-	}
-
+	numbers, words, firstWord := c.tally()
 	switch {
 	case numbers == 0 && words == 0:
 		col.Kind = Empty
@@ -110,7 +138,7 @@ func (c *cells) column(t *Table, o Options, fileDecimal string) *Column {
 	case !c.readDates(t, col, o.Dates, words):
 		c.readCategories(col, numbers+words)
 	}
-	*c = cells{name: c.name, verbatim: c.verbatim, marksSeen: c.marksSeen, order: c.order}
+	*c = cells{name: c.name, verbatim: c.verbatim, stored: c.stored, marksSeen: c.marksSeen, order: c.order}
 	return col
 }
 
@@ -200,68 +228,4 @@ func (c *cells) readDates(t *Table, col *Column, asked string, words int) bool {
 	}
 	col.Kind, col.Numbers, col.Problem = Time, times, problem
 	return true
-}
-
-func (c *cells) readCategories(col *Column, present int) {
-	col.Kind, col.Numbers, col.Codes = Category, nil, c.codes
-	renumbered, spaced := make([]int32, len(c.texts)), 0
-	for code, text := range c.texts {
-		if renumbered[code] = -1; !missingLabel(text) {
-			renumbered[code], col.Levels = int32(len(col.Levels)), append(col.Levels, text)
-		}
-		if strings.Contains(text, " ") {
-			spaced++
-		}
-	}
-	numberCodes := map[float64]int32{}
-	for row, code := range c.codes {
-		if v := c.numbers[row]; code >= 0 {
-			col.Codes[row] = renumbered[code]
-		} else if !math.IsNaN(v) {
-			if _, ok := numberCodes[v]; !ok {
-				numberCodes[v], col.Levels = int32(len(col.Levels)), append(col.Levels, numberLabel(v))
-			}
-			col.Codes[row] = numberCodes[v]
-		}
-	}
-	// A level that hardly recurs teaches a model nothing.
-	if levels := len(col.Levels); levels > 20 && 2*levels > present || levels >= 10 && levels == present {
-		if col.Kind = Identifier; 2*spaced > levels {
-			col.Kind = Text
-		}
-		return
-	}
-	mergeSpellings(col)
-}
-
-// mergeSpellings gives a word that is typed in several ways its commonest spelling.
-// Short codes stay apart, since their case can matter, as in the genotypes Aa and aa.
-func mergeSpellings(col *Column) {
-	counts, commonest, keys := make([]int, len(col.Levels)), map[string]int{}, slices.Clone(col.Levels)
-	for _, code := range col.Codes {
-		if code >= 0 {
-			counts[code]++
-		}
-	}
-	for code, level := range col.Levels {
-		if key := loose(level); utf8.RuneCountInString(key) > 4 || slices.Contains([]string{"yes", "no", "true", "male"}, key) {
-			keys[code] = key
-		}
-		if best, seen := commonest[keys[code]]; !seen || counts[code] > counts[best] {
-			commonest[keys[code]] = code
-		}
-	}
-	var levels []string
-	merged := map[string]int32{}
-	for code, key := range keys {
-		if commonest[key] == code {
-			merged[key], levels = int32(len(levels)), append(levels, col.Levels[code])
-		}
-	}
-	for row := 0; row < len(col.Codes) && len(levels) < len(keys); row++ {
-		if code := col.Codes[row]; code >= 0 {
-			col.Codes[row] = merged[keys[code]]
-		}
-	}
-	col.Levels = levels
 }

@@ -14,10 +14,13 @@ func days(t time.Time) float64 {
 	return (float64(t.Unix()) + float64(t.Nanosecond())/1e9) / secondsPerDay
 }
 
-// FormatDays writes a time, given in days since 1970, as an ISO date.
-func FormatDays(days float64) string {
-	text := time.UnixMilli(int64(math.Round(days * secondsPerDay * 1000))).UTC().Format("2006-01-02 15:04:05.999")
-	return strings.TrimSuffix(text, " 00:00:00")
+func formatTime(t time.Time) string {
+	return strings.TrimSuffix(t.UTC().Format("2006-01-02 15:04:05.999999999"), " 00:00:00")
+}
+
+// formatDays writes a time, given in days since 1970, to the millisecond.
+func formatDays(days float64) string {
+	return formatTime(time.UnixMilli(int64(math.Round(days * secondsPerDay * 1000))))
 }
 
 // layout is one spelling of a time. Where day and month could swap, it has both orders.

@@ -2,10 +2,6 @@ package data
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/binary"
-	"encoding/hex"
-	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -105,7 +101,10 @@ func (f Feature) codes(t *Table, c *Column) ([]float64, error) {
 	}
 	exact, alike := map[string]float64{"": math.NaN()}, map[string]float64{}
 	for code, level := range f.Levels {
-		exact[level], alike[loose(level)] = float64(code), float64(code)
+		_, ambiguous := alike[loose(level)]
+		if exact[level], alike[loose(level)] = float64(code), float64(code); ambiguous {
+			alike[loose(level)] = math.NaN()
+		}
 	}
 	codes := make([]float64, t.Rows)
 	for row := range codes {
@@ -120,6 +119,22 @@ func (f Feature) codes(t *Table, c *Column) ([]float64, error) {
 		codes[row] = code
 	}
 	return codes, nil
+}
+
+// Unseen finds a table's first label that is none of a category's levels. The row is −1 if there is none.
+func (f Feature) Unseen(t *Table) (row int, label string) {
+	if f.Kind != Category {
+		return -1, ""
+	}
+	if c, err := t.Column(f.Name); err == nil {
+		codes, _ := f.codes(t, c) // those of a category never fail
+		for row, code := range codes {
+			if math.IsNaN(code) && c.Label(row) != "" {
+				return row, c.Label(row)
+			}
+		}
+	}
+	return -1, ""
 }
 
 // Standardise maps a number to the model's coordinate.
@@ -157,6 +172,11 @@ func (e Encoder) Names() (names []string) {
 	return names
 }
 
+// Logarithmic reports whether any column is modelled on a log scale.
+func (e Encoder) Logarithmic() bool {
+	return slices.ContainsFunc(e, func(f Feature) bool { return f.Log })
+}
+
 // Codes are a table's cells as unscaled numbers, a slice per feature. They may share
 // memory with the table.
 type Codes [][]float64
@@ -168,6 +188,11 @@ func (c Codes) Select(rows []int) Codes {
 		part[j] = pick(column, rows)
 	}
 	return part
+}
+
+// Complete reports whether a row has no missing cell.
+func (c Codes) Complete(row int) bool {
+	return !slices.ContainsFunc(c, func(column []float64) bool { return math.IsNaN(column[row]) })
 }
 
 // Codes finds the encoder's columns in a table, by name.
@@ -205,46 +230,4 @@ func (e Encoder) Append(out []float32, codes Codes, row int) []float32 {
 		}
 	}
 	return out
-}
-
-// Hash identifies a column's codes and levels, so that a resumed run can tell if they changed.
-func Hash(values []float64, levels []string) string {
-	h, buffer := sha256.New(), make([]byte, 0, 8<<10)
-	h.Write(fmt.Appendf(nil, "%q", levels))
-	for part := range slices.Chunk(values, 1<<10) {
-		buffer = buffer[:0]
-		for _, v := range part {
-			if math.IsNaN(v) {
-				v = math.NaN()
-			}
-			buffer = binary.LittleEndian.AppendUint64(buffer, math.Float64bits(v))
-		}
-		h.Write(buffer)
-	}
-	return hex.EncodeToString(h.Sum(nil)[:16])
-}
-
-// Named makes one row of codes from a value, as text, for each feature by name.
-func (e Encoder) Named(values map[string]string) (Codes, error) {
-	t := &Table{Source: "--covariates", Rows: 1}
-	for name, text := range values {
-		c := &cells{name: name, verbatim: true}
-		c.addText(text)
-		t.Columns = append(t.Columns, c.column(t, Options{}, Point))
-	}
-	for _, f := range e {
-		if _, err := t.Column(f.Name); err != nil {
-			return nil, fmt.Errorf("the model needs the covariate %q; say --covariates %s=VALUE", f.Name, f.Name)
-		}
-	}
-	if len(values) > len(e) {
-		return nil, fmt.Errorf("--covariates names more than the model's, which are %q", e.Names())
-	}
-	codes, err := e.Codes(t)
-	for j, column := range codes {
-		if math.IsNaN(column[0]) && e[j].Kind == Category {
-			return nil, fmt.Errorf("--covariates: %s is one of %q", e[j].Name, e[j].Levels)
-		}
-	}
-	return codes, err
 }

@@ -63,8 +63,8 @@ func (r *Reader) openGrid(spaced bool, read func() (record, error)) error {
 		} else if err != nil {
 			return err
 		}
-		if len(rec.cells) > MaxColumns {
-			return lineError{rec.line, fmt.Errorf("%d columns are more than the limit of %d", len(rec.cells), MaxColumns)}
+		if err := checkWidth(len(rec.cells)); err != nil {
+			return lineError{rec.line, err}
 		}
 		if spaced && rec.cells[0] == "#" && len(rec.cells) > 1 {
 			rec.cells = append([]string{"#" + rec.cells[1]}, rec.cells[2:]...)
@@ -95,7 +95,7 @@ func (r *Reader) openGrid(spaced bool, read func() (record, error)) error {
 		r.note("%d line(s) of titles or comments above the table", titles)
 	}
 	if header >= 0 && first > header+1 {
-		r.note("a row of units on line %d", head[header+1].line)
+		r.passOver("a row of units on line %d", head[header+1].line)
 	}
 	r.next = g.nextRow
 	return r.setColumns(names)

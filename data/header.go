@@ -178,5 +178,5 @@ func looksLikeUnits(cells, above []string) bool {
 		}
 	}
 	distinct := len(slices.Compact(slices.Sorted(slices.Values(cells))))
-	return !strings.HasPrefix(above[0], "#") && (2*units > filled(cells) || filled(cells) < filled(above) && units > 0 || 2*distinct <= len(cells))
+	return !strings.HasPrefix(above[0], "#") && (2*units > filled(cells) || filled(cells) < filled(above) && units > 0 || 2*distinct <= filled(cells))
 }

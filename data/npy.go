@@ -45,8 +45,8 @@ func (r *Reader) openNPY(in io.Reader) error {
 	if rows < 0 || columns < 1 || rows > len(content)/columns/int(element[1]-'0') {
 		return fmt.Errorf("the file is too short for an array of shape %v", described.Shape)
 	}
-	if columns > MaxColumns {
-		return fmt.Errorf("%d columns are more than the limit of %d", columns, MaxColumns)
+	if err := checkWidth(columns); err != nil {
+		return err
 	}
 	at, err := read(array)
 	if err != nil {

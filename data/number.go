@@ -58,8 +58,16 @@ func isNumber(cell string) bool {
 
 // parseNumber reads a number as programs, spreadsheets and people write it.
 func parseNumber(cell string) (value float64, m mark, ok bool) {
-	if value, m, ok = parsePlain(cell); ok || len(cell) > 40 || !strings.ContainsAny(cell, "0123456789") {
+	if value, m, ok = parsePlain(cell); ok {
 		return value, m, ok
+	}
+	return parseDecorated(cell)
+}
+
+// parseDecorated reads a number with a currency, groups of digits, a multiplier or the like.
+func parseDecorated(cell string) (value float64, m mark, ok bool) {
+	if len(cell) > 40 || !strings.ContainsAny(cell, "0123456789") {
+		return 0, noMark, false
 	}
 	parts := decorated.FindStringSubmatch(width.Narrow.String(cell))
 	if parts == nil {

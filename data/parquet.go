@@ -8,8 +8,8 @@ import (
 	"math"
 	"math/big"
 	"os"
-	"strconv"
 	"strings"
+	"time"
 
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/format"
@@ -90,8 +90,8 @@ func parquetCell(t parquet.Type) func(*cells, parquet.Value) {
 	number := func(read func(parquet.Value) float64) func(*cells, parquet.Value) {
 		return func(c *cells, v parquet.Value) { c.addNumber(read(v)) }
 	}
-	date := func(read func(parquet.Value) float64) func(*cells, parquet.Value) {
-		return func(c *cells, v parquet.Value) { c.addText(FormatDays(read(v))) }
+	date := func(read func(parquet.Value) time.Time) func(*cells, parquet.Value) {
+		return func(c *cells, v parquet.Value) { c.addText(formatTime(read(v))) }
 	}
 	whole := func(v parquet.Value) int64 {
 		if t.Kind() == parquet.Int32 {
@@ -105,10 +105,12 @@ func parquetCell(t parquet.Type) func(*cells, parquet.Value) {
 	}
 	switch logical := logical.(type) {
 	case *format.DateType:
-		return date(func(v parquet.Value) float64 { return float64(v.Int32()) })
+		return date(func(v parquet.Value) time.Time { return time.Unix(whole(v)*secondsPerDay, 0) })
 	case *format.TimestampType:
-		return date(func(v parquet.Value) float64 {
-			return float64(v.Int64()) * logical.Unit.Value.Duration().Seconds() / secondsPerDay
+		unit := logical.Unit.Value.Duration()
+		perSecond := int64(time.Second / unit)
+		return date(func(v parquet.Value) time.Time {
+			return time.Unix(v.Int64()/perSecond, v.Int64()%perSecond*int64(unit))
 		})
 	case *format.DecimalType:
 		return number(func(v parquet.Value) float64 {
@@ -124,7 +126,7 @@ func parquetCell(t parquet.Type) func(*cells, parquet.Value) {
 		})
 	case *format.IntType:
 		if !logical.IsSigned {
-			return number(func(v parquet.Value) float64 { return float64(v.Uint64() & (1<<logical.BitWidth - 1)) })
+			return parquetInteger(func(v parquet.Value) uint64 { return v.Uint64() & (1<<logical.BitWidth - 1) })
 		}
 	}
 	switch t.Kind() {
@@ -133,18 +135,22 @@ func parquetCell(t parquet.Type) func(*cells, parquet.Value) {
 	case parquet.Double:
 		return number(parquet.Value.Double)
 	case parquet.Int32, parquet.Int64:
-		return func(c *cells, v parquet.Value) {
-			if c.verbatim { // an identifier may have more digits than a float
-				c.addText(strconv.FormatInt(whole(v), 10))
-			} else {
-				c.addNumber(float64(whole(v)))
-			}
-		}
+		return parquetInteger(whole)
 	case parquet.Int96: // the old timestamp: nanoseconds within a Julian day
-		return date(func(v parquet.Value) float64 {
+		return date(func(v parquet.Value) time.Time {
 			const julian1970 = 2440588
-			return float64(v.Int96()[2]) - julian1970 + float64(v.Int96().Int64())/1e9/secondsPerDay
+			return time.Unix((int64(v.Int96()[2])-julian1970)*secondsPerDay, v.Int96().Int64())
 		})
 	}
 	return func(c *cells, v parquet.Value) { c.addText(v.String()) }
+}
+
+func parquetInteger[T int64 | uint64](read func(parquet.Value) T) func(*cells, parquet.Value) {
+	return func(c *cells, v parquet.Value) {
+		if c.verbatim { // an identifier may have more digits than a float
+			c.addText(fmt.Sprint(read(v)))
+		} else {
+			c.addNumber(float64(read(v)))
+		}
+	}
 }

@@ -167,19 +167,28 @@ func (r *Reader) open(in io.Reader, unpacked bool) error {
 	return r.openText(buffered)
 }
 
+func checkWidth(columns int) error {
+	if columns > MaxColumns {
+		return fmt.Errorf("%d columns are more than the limit of %d", columns, MaxColumns)
+	}
+	return nil
+}
+
 // setColumns names the columns. An empty name is replaced when the kind is known.
 func (r *Reader) setColumns(names []string) error {
-	if len(names) > MaxColumns {
-		return fmt.Errorf("%d columns are more than the limit of %d", len(names), MaxColumns)
+	if err := checkWidth(len(names)); err != nil {
+		return err
 	}
-	uses := map[string]int{}
+	uses, verbatim := map[string]int{}, map[string]bool{}
+	for _, name := range r.options.Verbatim {
+		verbatim[fold(name)] = true
+	}
 	for _, name := range names {
 		if uses[name]++; uses[name] > 1 && name != "" {
 			r.note("a second column %q is called \"%[1]s (%d)\"", name, uses[name])
 			name = fmt.Sprintf("%s (%d)", name, uses[name])
 		}
-		verbatim := slices.ContainsFunc(r.options.Verbatim, func(wanted string) bool { return fold(wanted) == fold(name) })
-		r.columns = append(r.columns, &cells{name: name, verbatim: verbatim})
+		r.columns = append(r.columns, &cells{name: name, verbatim: verbatim[fold(name)]})
 	}
 	return nil
 }
@@ -236,8 +245,10 @@ func (r *Reader) Next(limit int) (*Table, error) {
 
 	var seen [marks]int
 	for _, c := range r.columns {
-		for m, count := range c.marksSeen {
-			seen[m] += count
+		if numbers, words, _ := c.tally(); numbers >= words { // a label such as 1,2 has no say
+			for m, count := range c.marksSeen {
+				seen[m] += count
+			}
 		}
 	}
 	if decimalFrom(seen) == Comma {
@@ -246,7 +257,7 @@ func (r *Reader) Next(limit int) (*Table, error) {
 	for i, c := range r.columns {
 		column := c.column(t, r.options, cmp.Or(decimalFrom(seen), r.decimal(seen)))
 		column.Name = cmp.Or(column.Name, strconv.Itoa(i+1))
-		if c.order != "" {
+		if c.order != "" && column.Kind == Time {
 			r.note("%s dates in %q", c.order, column.Name)
 		}
 		t.Columns = append(t.Columns, column)

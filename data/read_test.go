@@ -17,6 +17,7 @@ import (
 	"github.com/xuri/excelize/v2"
 	"golang.org/x/text/encoding/unicode"
 	"gonum.org/v1/gonum/mat"
+	"gorgonia.org/tensor"
 )
 
 func must[T any](value T, err error) T {
@@ -111,6 +112,8 @@ func TestSpellingsOfOneTable(t *testing.T) {
 }
 
 func TestWhatAFileMeans(t *testing.T) {
+	book := excelize.NewFile()
+	must(0, book.SetSheetCol("Sheet1", "A1", &[]any{"x", 1.234, 1.25, "2,5"}))
 	var array bytes.Buffer
 	must(0, npy.Write(&array, mat.NewDense(2, 2, []float64{1, 2, 3, math.NaN()})))
 	for _, c := range []struct {
@@ -147,6 +150,10 @@ func TestWhatAFileMeans(t *testing.T) {
 		{"x,y\n1,a\n2,\"b\n3,c\n4,d\n", Options{}, "line 3: a quote opens here"},
 		{"x,y\n1,caf\xe9\n", Options{}, "line 2: the text is not UTF-8; try --encoding windows-1252"},
 		{"x,y\n1,caf\xe9\n", Options{Encoding: "windows-1252"}, "y:category=café"},
+		{"seat,x\n1A,1\n1B,2\n2A,3\n5%,4\n3A,5\n", Options{}, "seat:category=1A|1B|2A|5%|3A"},
+		{"a,b,c,site\n,,,north\n1,2,3,south\n4,5,6,north\n", Options{}, "a:number=|1|4"},
+		{"price,tag\n1.659,a\n1.729,\"1,2\"\n1.559,b\n", Options{}, "price:number=1.659|1.729|1.559"},
+		{must(book.WriteToBuffer()).String(), Options{Decimal: Comma}, "x:number=1.234|1.25|2.5"},
 		{"", Options{}, "empty"},
 		{"x,y\n", Options{}, "no rows"},
 		{"PAR1 and no more", Options{}, "not a readable Parquet file"},
@@ -183,6 +190,44 @@ func TestTimelineSortsAndSpansMissingStates(t *testing.T) {
 	line := must(Clock{Time: "t", ID: "id"}.Timeline(table, Codes{table.Columns[2].Numbers}))
 	if want := []Transition{{0, 2, 1, days(day(1, 1)), 4}, {1, 3, 0, days(day(2, 28)), 2}}; !slices.Equal(line.Transitions, want) || !line.Dated || line.Skipped != 1 {
 		t.Errorf("the timeline is %+v", line)
+	}
+}
+
+func TestClockTimesThatPassMidnightAreRefused(t *testing.T) {
+	table := must(parse("id,t,x\na,23:50,1\nb,23:50,2\na,00:10,3\nb,00:10,4\n", Options{}))
+	if _, err := (Clock{Time: "t", ID: "id"}).Timeline(table, nil); err == nil || !strings.Contains(err.Error(), "line 4: the clock times seem to pass midnight") {
+		t.Errorf("the error is %v", err)
+	}
+}
+
+func TestParquetKeepsLongIdentifiersAndFineTimes(t *testing.T) {
+	type row struct {
+		ID uint64    `parquet:"id"`
+		T  time.Time `parquet:"t,timestamp(microsecond)"`
+	}
+	var file bytes.Buffer
+	must(0, parquet.Write(&file, []row{{math.MaxUint64, day(1, 1)}, {math.MaxUint64 - 1, day(1, 1).Add(100 * time.Microsecond)}}))
+	columns := must(parse(file.String(), Options{Verbatim: []string{"id"}})).Columns
+	if gap := (columns[1].Numbers[1] - columns[1].Numbers[0]) * secondsPerDay; columns[0].Label(1) != "18446744073709551614" || math.Abs(gap-1e-4) > 1e-6 {
+		t.Errorf("the second row has the id %s, and comes %g s after the first", columns[0].Label(1), gap)
+	}
+}
+
+func TestAmbiguousSpellingIsUnseen(t *testing.T) {
+	training := must(parse("gene,x\nAa,1\naa,2\n", Options{}))
+	f := CategoryFeature(training, training.Columns[0], MaxLevels)
+	if row, label := f.Unseen(must(parse("gene,x\naa,1\nNA,2\nAA,3\n", Options{}))); row != 2 || label != "AA" {
+		t.Errorf("the first unseen level is %q, in row %d", label, row)
+	}
+}
+
+func TestFromTensor(t *testing.T) {
+	table := must(FromTensor(tensor.New(tensor.WithShape(2, 2), tensor.WithBacking([]float32{1, 2, 3, 4})), "a", "b"))
+	if got := must(table.Column("b")).Numbers; !slices.Equal(got, []float64{2, 4}) {
+		t.Errorf("the second column is %v", got)
+	}
+	if _, err := FromTensor(tensor.New(tensor.WithShape(2), tensor.WithBacking([]int{1, 2})), "a"); err == nil {
+		t.Error("a vector of integers is accepted")
 	}
 }
 

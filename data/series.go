@@ -91,15 +91,18 @@ func (c Clock) Timeline(t *Table, states Codes) (*Timeline, error) {
 		}
 	}
 
-	for row := 1; row < t.Rows && line.Dated; row++ {
-		if before, now := times[row-1], times[row]; series[row] == series[row-1] && now >= 0 && before < 1 && before-now > 0.5 {
+	latest := map[int]float64{}
+	for row := 0; row < t.Rows && line.Dated; row++ {
+		if before, now := latest[series[row]], times[row]; now >= 0 && before < 1 && before-now > 0.5 {
 			return nil, fmt.Errorf("%s: the clock times seem to pass midnight, so they need their dates", t.Place(row))
+		} else if !math.IsNaN(now) {
+			latest[series[row]] = now
 		}
 	}
 
 	var rows []int
 	for row := range t.Rows {
-		if series[row] >= 0 && !math.IsNaN(times[row]) && !slices.ContainsFunc(states, func(state []float64) bool { return math.IsNaN(state[row]) }) {
+		if series[row] >= 0 && !math.IsNaN(times[row]) && states.Complete(row) {
 			rows = append(rows, row)
 		}
 	}

@@ -103,15 +103,11 @@ func fold(name string) string {
 
 // Column finds a column by name, regardless of case, outer spaces, and underscores for spaces.
 func (t *Table) Column(name string) (*Column, error) {
-	var alike []*Column
-	for _, c := range t.Columns {
-		if c.Name == name {
-			return c, nil
-		}
-		if fold(c.Name) == fold(name) {
-			alike = append(alike, c)
-		}
+	if exact := slices.IndexFunc(t.Columns, func(c *Column) bool { return c.Name == name }); exact >= 0 {
+		return t.Columns[exact], nil
 	}
+	wanted := fold(name)
+	alike := slices.DeleteFunc(slices.Clone(t.Columns), func(c *Column) bool { return fold(c.Name) != wanted })
 	switch len(alike) {
 	case 1:
 		return alike[0], nil
@@ -179,7 +175,7 @@ func (c *Column) Label(row int) string {
 		}
 	case math.IsNaN(c.Numbers[row]):
 	case c.Kind == Time:
-		return FormatDays(c.Numbers[row])
+		return formatDays(c.Numbers[row])
 	default:
 		return numberLabel(c.Numbers[row])
 	}

@@ -33,7 +33,7 @@ func (r *Reader) openWorkbook(in io.Reader) error {
 	r.closers = slices.Insert(r.closers, 0, io.Closer(rows))
 
 	line := 0
-	return r.openGrid(false, func() (record, error) {
+	err = r.openGrid(false, func() (record, error) {
 		if line++; !rows.Next() {
 			return record{}, cmp.Or(rows.Error(), io.EOF)
 		}
@@ -41,12 +41,16 @@ func (r *Reader) openWorkbook(in io.Reader) error {
 		for j, cell := range cells {
 			if serial, notNumber := strconv.ParseFloat(cell, 64); dated[j] && notNumber == nil {
 				if t, invalid := excelize.ExcelDateToTime(serial, properties.Date1904 != nil && *properties.Date1904); invalid == nil {
-					cells[j] = FormatDays(days(t))
+					cells[j] = formatDays(days(t))
 				}
 			}
 		}
 		return record{line, padded(cells, width, "")}, err
 	})
+	for _, c := range r.columns {
+		c.stored = true
+	}
+	return err
 }
 
 func (r *Reader) chooseSheet(book *excelize.File) (sheet string, dated map[int]bool, width int, err error) {

@@ -17,6 +17,9 @@ const (
 	dataShare = 0.5
 )
 
+// Spans reports whether a value of one coordinate lies within the range of the data.
+func (s *Series) Spans(j int, x float64) bool { return math.Abs(x-s.Middle[j]) <= dataShare*s.Reach[j] }
+
 // DriftAt is f at x. Covariates may be nil. Only a ResNet's blocks differ.
 func (s *Spec) DriftAt(g *graph.Graph, x, covariates *graph.Node, block int) *graph.Node {
 	name := "drift"
@@ -80,15 +83,23 @@ func (s *Spec) cappedDrift(g *graph.Graph, x, covariates *graph.Node) *graph.Nod
 	)
 }
 
+// Checked runs a user's field, which must return d columns, or for a diffusion d or d².
+// Like the methods of [graph.Graph], it reports a mistake by a panic that [graph.Try] turns into an error.
+func (f Field) Checked(g *graph.Graph, x *graph.Node, d int, diffusion bool) *graph.Node {
+	out := f(g, x)
+	if width := graph.Width(out); width != d && (!diffusion || width != d*d) {
+		panic(fmt.Errorf("a custom field returned %d columns for a state of %d", width, d))
+	}
+	return out
+}
+
 // inDataUnits runs a user's field. Its result scales with time to the given power.
 func (s *Spec) inDataUnits(g *graph.Graph, field Field, x, covariates *graph.Node, power float64) *graph.Node {
 	if s.Series != nil {
 		x = g.Add(g.Constant(s.Series.Centre...), g.Mul(g.Constant(s.Series.Spread...), x))
 	}
-	out, d := field(g, g.Join(x, covariates)), s.Dim()
-	if width := graph.Width(out); width != d && (power == 1 || width != d*d) {
-		panic(fmt.Errorf("a custom field returned %d columns for a state of %d", width, d))
-	}
+	d := s.Dim()
+	out := field.Checked(g, g.Join(x, covariates), d, power != 1)
 	if s.Series == nil {
 		return out
 	}

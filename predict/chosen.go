@@ -14,6 +14,9 @@ import (
 // id: the targets in the data's units (or their logarithms, under --log), or class
 // probabilities before calibration. It calls visit from several goroutines.
 func (m *Model) EachPath(rows *Rows, ids []uint32, steps int, visit func(row, path int, outputs []float64)) error {
+	if m.Series != nil || len(ids) == 0 {
+		return errors.New("following given paths needs a table model and at least one path")
+	}
 	steps = cmp.Or(steps, m.Spec.Steps)
 	return m.Options.Compute().Blocks(rows.Len(), max(1, blockRows*kernel.TileLanes/len(ids)), func(from, to int) error {
 		gathered, err := m.gather(rows, from, to, m.Holding(-1), ids, steps)
@@ -42,8 +45,8 @@ func (m *Model) EachPath(rows *Rows, ids []uint32, steps int, visit func(row, pa
 // MeanOver estimates each row's targets from the given noise paths alone, which makes
 // the SDE a deterministic network. Package analysis chooses good ones.
 func (m *Model) MeanOver(t *data.Table, ids []uint32, request Request) ([][]float64, error) {
-	if m.Series != nil || len(ids) == 0 {
-		return nil, errors.New("a mean over given paths needs a table model and at least one path")
+	if m.Targets.Logarithmic() {
+		return nil, errors.New("a mean over given paths does not apply to a target under --log")
 	}
 	rows, err := m.Unlabelled(t)
 	if err = cmp.Or(err, m.check(request)); err != nil {

@@ -2,9 +2,9 @@ package predict
 
 import (
 	"math"
-	"slices"
 
 	"gonum.org/v1/gonum/stat"
+	"gonum.org/v1/gonum/stat/distuv"
 )
 
 // Law is a predictive distribution: an equal mixture of bumps of one width. The
@@ -19,8 +19,8 @@ type Law struct {
 	Log bool
 }
 
-// TailVariance is the variance of a bump of width 1.
-func TailVariance(tail int) float64 {
+// tailVariance is the variance of a bump of width 1.
+func tailVariance(tail int) float64 {
 	if tail == 0 {
 		return 1
 	}
@@ -77,7 +77,7 @@ func (l Law) innerMoments() (mean, deviation float64) {
 	if len(l.Centres) == 1 {
 		variance = 0
 	}
-	return mean, math.Sqrt(variance + l.Width*l.Width*TailVariance(l.Tail))
+	return mean, math.Sqrt(variance + l.Width*l.Width*tailVariance(l.Tail))
 }
 
 // Moments are the mean and the standard deviation.
@@ -105,9 +105,15 @@ func (l Law) LogDensity(y float64) float64 {
 	z := l.inner(y)
 	_, density := l.mixture(z)
 	logDensity := math.Log(density)
-	if density == 0 && l.Tail == 0 { // far out, the nearest bump is all that counts
-		t := min(math.Abs(z-l.Centres[0]), math.Abs(z-l.Centres[len(l.Centres)-1])) / l.Width
-		logDensity = -t*t/2 - math.Log(math.Sqrt2*math.SqrtPi*l.Width*float64(len(l.Centres)))
+	if density == 0 { // far out, the nearest bump is all that counts
+		t := math.Inf(1)
+		for _, centre := range l.Centres {
+			t = min(t, math.Abs(z-centre)/l.Width)
+		}
+		if logDensity = distuv.UnitNormal.LogProb(t); l.Tail > 0 {
+			logDensity = distuv.StudentsT{Sigma: 1, Nu: float64(l.Tail)}.LogProb(t)
+		}
+		logDensity -= math.Log(l.Width * float64(len(l.Centres)))
 	}
 	if l.Log {
 		return logDensity - z
@@ -138,42 +144,6 @@ func (l Law) Quantile(p float64) float64 {
 		z = next
 	}
 	return l.outer(z)
-}
-
-// crpsGrid is where the CDF is evaluated, in standard deviations from the mean.
-var crpsGrid = func() (grid []float64) {
-	for i := -24; i <= 24; i++ {
-		grid = append(grid, math.Sinh(float64(i)/7))
-	}
-	return grid
-}()
-
-// CRPS is ∫ (CDF(x) − [x ≥ y])² dx, by Simpson's rule.
-func (l Law) CRPS(y float64) (total float64) {
-	mean, deviation := l.innerMoments()
-	observed := l.inner(y)
-	at, _ := slices.BinarySearch(crpsGrid, (observed-mean)/deviation)
-	var lastX, lastCDF, lastSlope float64
-	for i := range len(crpsGrid) + 1 {
-		z, step := observed, 0.0
-		if i < at {
-			z = mean + deviation*crpsGrid[i]
-		} else if i > at {
-			z, step = mean+deviation*crpsGrid[i-1], 1
-		}
-		x := l.outer(z)
-		cdf, slope := l.mixture(z)
-		if l.Log {
-			slope /= x
-		}
-		if i > 0 {
-			// Hermite interpolation gives the midpoint without another evaluation.
-			middle := min(max((lastCDF+cdf)/2+(x-lastX)*(lastSlope-slope)/8, lastCDF), cdf)
-			total += (x - lastX) * (square(lastCDF-step) + 4*square(middle-step) + square(cdf-step)) / 6
-		}
-		lastX, lastCDF, lastSlope = x, cdf, slope
-	}
-	return total
 }
 
 func square(x float64) float64 { return x * x }

@@ -4,6 +4,7 @@ package predict
 import (
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/nsde/nsde/data"
 	"github.com/nsde/nsde/graph"
@@ -17,6 +18,12 @@ const (
 	MaxSteps = 1_000_000
 	MaxPaths = 10_000_000
 )
+
+// Refusal is a setting or a request that is wrong whatever the data.
+type Refusal struct{ error }
+
+// Refusef formats a [Refusal].
+func Refusef(format string, args ...any) error { return Refusal{fmt.Errorf(format, args...)} }
 
 // Info is everything about a model but its weights.
 type Info struct {
@@ -46,7 +53,7 @@ type Options struct {
 	Notify func(message string)
 }
 
-// Compute is the engine's part of the options.
+// Compute is the engine's part of the options, for nsde's own packages.
 func (o Options) Compute() engine.Options {
 	return engine.Options{Backend: o.Engine, Threads: o.Threads}
 }
@@ -71,6 +78,8 @@ type Model struct {
 	Sample *Sample
 
 	laws, likelihood, advance, fields *engine.Pool[float32]
+	// told has the columns whose unseen levels the user has heard of.
+	told sync.Map
 }
 
 // New builds a model's graphs. The caller sets its members.
@@ -93,13 +102,18 @@ func New(info Info, o Options) (*Model, error) {
 	return m, err
 }
 
-// Pool runs another rollout of the model's networks.
+// Pool runs another rollout of the model's networks, for nsde's own packages.
 func (m *Model) Pool(rollout graph.Rollout) *engine.Pool[float32] {
 	return engine.NewPool[float32](rollout, m.Layout, m.Options.Engine)
 }
 
 // Parameters counts the weights of one member.
 func (m *Model) Parameters() int { return m.Layout.Size }
+
+// Weights gives one member's parameters by name.
+func (m *Model) Weights(member int) model.Weights {
+	return model.Weights{Layout: m.Layout, Values: m.Members[member]}
+}
 
 // Classes lists the labels of a classifier, or nothing.
 func (m *Model) Classes() []string { return m.Targets[0].Levels }

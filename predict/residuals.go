@@ -20,13 +20,16 @@ type Residuals struct {
 	Faults []string `json:"faults"`
 }
 
+// LeastResiduals is the fewest that are checked.
+const LeastResiduals = 5
+
 func residualsOf(state string, rows *Rows, marks []mark) Residuals {
 	r, n := Residuals{State: state, Faults: []string{}}, float64(len(marks))
 	z := make([]float64, len(marks))
 	for i, m := range marks {
 		z[i] = distuv.UnitNormal.Quantile(min(max(m.cdf, 1e-9), 1-1e-9))
 	}
-	if r.Mean = stat.Mean(z, nil); len(z) < 5 || stat.StdDev(z, nil) == 0 {
+	if r.Mean = stat.Mean(z, nil); len(z) < LeastResiduals || stat.StdDev(z, nil) == 0 {
 		return r
 	}
 	r.Deviation, r.ExcessKurtosis = stat.StdDev(z, nil), stat.ExKurtosis(z, nil)

@@ -2,7 +2,6 @@ package predict
 
 import (
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/nsde/nsde/data"
@@ -77,10 +76,6 @@ func (r *Rows) tooFar(row int) error {
 	return fmt.Errorf("%s, line %d: the row is so far from the training data that its prediction is not finite", r.source, int(r.Line[row]))
 }
 
-func complete(codes data.Codes, row int) bool {
-	return !slices.ContainsFunc(codes, func(column []float64) bool { return math.IsNaN(column[row]) })
-}
-
 // Unlabelled finds the model's inputs in a table. For a series, each row starts a forecast.
 func (info *Info) Unlabelled(t *data.Table) (r *Rows, err error) {
 	r = &Rows{Line: make([]float64, t.Rows), source: t.Source}
@@ -105,7 +100,7 @@ func (info *Info) Labelled(t *data.Table) (r *Rows, skipped int, err error) {
 	if r.Targets, err = info.Targets.Codes(t); err != nil {
 		return nil, 0, err
 	}
-	labelled := func(row int) bool { return complete(r.Targets, row) }
+	labelled := r.Targets.Complete
 	if info.Targets[0].Kind == data.Category {
 		labels, _ := t.Column(info.Targets[0].Name)
 		labelled = func(row int) bool { return labels.Label(row) != "" }

@@ -56,6 +56,7 @@ func (m *Model) Evaluate(t *data.Table, request Request) (*Scores, error) {
 	if err != nil {
 		return nil, err
 	}
+	m.noteUnseen(t)
 	scores, err := m.Score(rows, request)
 	if err != nil {
 		return nil, err
@@ -69,11 +70,11 @@ func (m *Model) Score(rows *Rows, request Request) (*Scores, error) {
 	if m.Spec.Classes {
 		return m.scoreClasses(rows, request)
 	}
-	sheet := newSheet(rows)
-	if err := m.each(rows, request, sheet.mark); err != nil {
+	pooled, sheet, err := m.regress(rows, request)
+	if err != nil {
 		return nil, err
 	}
-	s := &Scores{Rows: rows.Len(), Regression: sheet.pooled()}
+	s := &Scores{Rows: rows.Len(), Regression: pooled}
 	if len(m.Targets) > 1 {
 		s.Targets = map[string]Regression{}
 		for k, f := range m.Targets {
@@ -84,22 +85,26 @@ func (m *Model) Score(rows *Rows, request Request) (*Scores, error) {
 		return s, nil
 	}
 
-	likelihoods, err := m.logLikelihoods(rows, request.Steps)
-	if err != nil {
-		return nil, err
-	}
-	s.NLL, s.RandomWalk = -stat.Mean(likelihoods, nil), m.scoreRandomWalk(rows)
+	s.RandomWalk = m.scoreRandomWalk(rows)
 	for k, f := range m.Targets {
 		s.Residuals = append(s.Residuals, residualsOf(f.Name, rows, sheet.marks[k]))
 	}
 	if s.Linear = s.Regression; m.Linear != nil {
-		linear, err := m.Linear.Score(rows, Request{})
-		if err != nil {
-			return nil, err
-		}
-		s.Linear = linear.Regression
+		s.Linear, _, err = m.Linear.regress(rows, Request{})
 	}
-	return s, nil
+	return s, err
+}
+
+func (m *Model) regress(rows *Rows, request Request) (*Regression, *sheet, error) {
+	sheet := newSheet(rows)
+	err := m.each(rows, request, sheet.mark)
+	pooled := sheet.pooled()
+	if m.Series != nil && err == nil {
+		var likelihoods []float64
+		likelihoods, err = m.logLikelihoods(rows, request.Steps)
+		pooled.NLL = -stat.Mean(likelihoods, nil)
+	}
+	return pooled, sheet, err
 }
 
 // mark is how one law did on one value.
@@ -187,6 +192,11 @@ func (m *Model) scoreRandomWalk(rows *Rows) *Regression {
 	scores := sheet.pooled()
 	scores.NLL = nll / float64(rows.Len())
 	return scores
+}
+
+// ScoreNames lists the scores of [Scores.ByName], in the order in which to show them.
+func ScoreNames() []string {
+	return []string{"accuracy", "log_loss", "rmse", "nll", "crps", "coverage90"}
 }
 
 // ByName lists the main scores by their JSON names.

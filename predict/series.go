@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -47,8 +46,8 @@ func (s *SeriesInfo) Unit() string {
 	return fmt.Sprintf("units of %q", s.Clock.Time)
 }
 
-// StepsFor is the number of steps over a gap: that of training, doubled until they are short enough.
-func (m *Model) StepsFor(gap float64) (int, error) {
+// stepsFor is the number of steps over a gap: that of training, doubled until they are short enough.
+func (m *Model) stepsFor(gap float64) (int, error) {
 	steps := m.Spec.Steps
 	for m.Spec.Continuous() && gap/float64(steps) > m.Series.MaxStep*(1+1e-9) {
 		if steps *= 2; steps > MaxSteps {
@@ -81,11 +80,11 @@ func (m *Model) eachTransition(pool *engine.Pool[float32], rows *Rows, steps, pa
 	return m.Options.Compute().Blocks(rows.Len(), seriesBlock, func(from, to int) error {
 		bySteps := map[int][]int{}
 		for row := from; row < to; row++ {
-			needed, err := m.StepsFor(rows.Gap[row])
+			needed, err := m.stepsFor(rows.Gap[row])
 			if err != nil && steps == 0 {
 				return fmt.Errorf("%s, line %d: %w", rows.source, int(rows.Line[row]), err)
 			}
-			if complete(rows.From, row) {
+			if rows.From.Complete(row) {
 				bySteps[cmp.Or(steps, needed)] = append(bySteps[cmp.Or(steps, needed)], row)
 			}
 		}
@@ -145,66 +144,4 @@ func (m *Model) logLikelihoods(rows *Rows, steps int) ([]float64, error) {
 		}
 		all[row] = floats.LogSumExp(weights) - math.Log(float64(len(weights))) + m.logJacobian(rows, row)
 	})
-}
-
-// Local is a series model's drift and noise at one state: Itô, in the data's units.
-type Local struct {
-	// Diffusion is the root of the diagonal of g·gᵀ.
-	State, Drift, Diffusion []float64
-}
-
-func (m *Model) needPaths(what string) error {
-	if m.Series == nil {
-		return fmt.Errorf("%s needs a model of a time series, fitted with --state", what)
-	}
-	if !m.Spec.Stochastic() {
-		return fmt.Errorf("%s needs an SDE, and this is a %s model", what, m.Spec.Kind)
-	}
-	return nil
-}
-
-// Field evaluates the members' mean drift and noise at each row's state. A row
-// without a whole state gets NaN.
-func (m *Model) Field(t *data.Table) ([]Local, error) {
-	if err := m.needPaths("field"); err != nil {
-		return nil, err
-	}
-	rows, err := m.Unlabelled(t)
-	if err != nil {
-		return nil, err
-	}
-	return m.FieldAt(rows)
-}
-
-// FieldAt is [Model.Field] for rows that are already found.
-func (m *Model) FieldAt(rows *Rows) ([]Local, error) {
-	d, unit, locals := len(m.Targets), m.Spec.Series.TimeUnit, make([]Local, rows.Len())
-	batch := engine.Batch[float32]{Paths: 1}
-	for row := range locals {
-		batch.Inputs = m.AppendState(batch.Inputs, rows, row)
-	}
-	mean := make([]float64, 2*d*len(locals)) // of f, and of g²
-	for _, weights := range m.Members {
-		out, err := m.fields.Forward(weights, batch)
-		if err != nil {
-			return nil, err
-		}
-		for i, v := range out {
-			mean[i] += math.Pow(float64(v), float64(1+i/d%2)) / float64(len(m.Members))
-		}
-	}
-	for row, values := range slices.Collect(slices.Chunk(mean, 2*d)) {
-		l := &locals[row]
-		for k, f := range m.Targets {
-			x, drift, noise := rows.From[k][row], values[k]*f.Scale/unit, f.Scale*math.Sqrt(values[d+k]/unit)
-			if f.Log { // Itô's formula
-				drift, noise = x*(drift+noise*noise/2), x*noise
-			}
-			if !complete(rows.From, row) {
-				drift, noise = math.NaN(), math.NaN()
-			}
-			l.State, l.Drift, l.Diffusion = append(l.State, x), append(l.Drift, drift), append(l.Diffusion, noise)
-		}
-	}
-	return locals, nil
 }

@@ -3,7 +3,6 @@ package predict
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"strings"
@@ -31,7 +30,7 @@ type Future struct {
 }
 
 // simulationBudget bounds the numbers that a simulation holds at once.
-const simulationBudget = 1 << 20
+const simulationBudget = 1 << 22
 
 // Start checks a state and its covariates, given in the data's units, and makes a row of them.
 func (m *Model) Start(state []float64, covariates map[string]string) (*Rows, error) {
@@ -58,9 +57,9 @@ func (m *Model) Simulate(ctx context.Context, s Simulation, emit func(Future) er
 	}
 	switch {
 	case !(s.Horizon > 0 && s.Every > 0):
-		return errors.New("--horizon and --every must be above 0")
+		return Refusef("--horizon and --every must be above 0")
 	case s.Paths < 1 || s.Paths > MaxPaths:
-		return fmt.Errorf("--paths must be from 1 to %d", MaxPaths)
+		return Refusef("--paths must be from 1 to %d", MaxPaths)
 	case s.Horizon/min(s.Every, m.Series.MaxStep) > 1000*MaxSteps:
 		return fmt.Errorf("a path would take more than the limit of %d steps", 1000*MaxSteps)
 	}
@@ -125,6 +124,9 @@ func (m *Model) simulatePart(ctx context.Context, s Simulation, states [][]float
 // Advance moves standardised states, each followed by its covariates, on by a time in
 // the data's unit. They belong to the paths from first on.
 func (m *Model) Advance(states [][]float32, first int, time float64, key uint64) error {
+	if err := m.needPaths("Advance"); err != nil {
+		return err
+	}
 	steps, h := solver.Grid(time, m.Series.MaxStep)
 	d, members := len(m.Targets), len(m.Members)
 	for turn := range min(members, len(states)) {

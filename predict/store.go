@@ -96,13 +96,15 @@ func Load(run string, o Options) (*Model, error) {
 		}
 		return Restore(f, o)
 	}
-	f, notice, err := checkpoints.Load(run)
+	f, err := checkpoints.Load(run, o.Notifyf)
 	if err != nil {
 		return nil, err
 	}
-	if notice != "" {
-		o.Notifyf("%s", notice)
-	}
+	return RestoreRun(run, f, o)
+}
+
+// RestoreRun is [Load] for a run folder whose checkpoint is already read.
+func RestoreRun(run string, f *checkpoints.File, o Options) (*Model, error) {
 	m, err := Restore(f, o)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", run, err)

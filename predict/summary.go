@@ -53,19 +53,37 @@ func summarise(means, variances []float64, members, bins int) (s Summary) {
 	for member, centre := range centres {
 		floats.AddConst(-s.Mean-genuine*(centre-s.Mean), means[member*paths:][:paths])
 	}
-	slices.Sort(means)
-	s.Shape = make([]float64, bins)
-	var variance float64
-	for bin := range s.Shape {
-		for _, mean := range means[bin*len(means)/bins : (bin+1)*len(means)/bins] {
-			s.Shape[bin] += mean
-		}
-		variance += square(s.Shape[bin]) / float64(bins)
-	}
-	for bin := range s.Shape {
-		s.Shape[bin] /= math.Sqrt(variance)
-	}
+	s.Shape = binSums(means, bins)
+	floats.Scale(math.Sqrt(float64(bins))/floats.Norm(s.Shape, 2), s.Shape)
 	return s
+}
+
+// binSums cuts the sorted values into equal bins, and adds up each. Sorting them all would
+// take longer than their paths did, so it deals them into buckets of equal width and sorts
+// only those that a cut falls in.
+func binSums(values []float64, bins int) []float64 {
+	n, low := len(values), floats.Min(values)
+	perUnit := float64(n-1) / max(floats.Max(values)-low, 1e-300)
+	bucket := func(v float64) int { return int((v - low) * perUnit) }
+	starts, dealt := make([]int32, n+1), make([]float64, n)
+	for _, v := range values {
+		starts[bucket(v)]++
+	}
+	for i := range n {
+		starts[i+1] += starts[i]
+	}
+	for _, v := range values {
+		starts[bucket(v)]--
+		dealt[starts[bucket(v)]] = v
+	}
+	sums := make([]float64, bins)
+	for bin := range sums {
+		end := (bin + 1) * n / bins
+		last := bucket(dealt[end-1])
+		slices.Sort(dealt[starts[last]:starts[last+1]])
+		sums[bin] = floats.Sum(dealt[bin*n/bins : end])
+	}
+	return sums
 }
 
 // Calibration turns a [Summary] into a [Law]. It is fitted on held-out rows.

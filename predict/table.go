@@ -2,8 +2,6 @@ package predict
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"math"
 	"slices"
 
@@ -46,10 +44,21 @@ func (m *Model) Predict(t *data.Table, request Request) ([]Prediction, error) {
 	if err != nil {
 		return nil, err
 	}
-	if m.Series != nil {
+	if m.noteUnseen(t); m.Series != nil {
 		rows.Gap = slices.Repeat([]float64{cmp.Or(request.Horizon, m.Series.Gap)}, t.Rows)
 	}
 	return m.PredictRows(rows, request)
+}
+
+// noteUnseen tells of the first level in each input column that the model does not know.
+func (m *Model) noteUnseen(t *data.Table) {
+	for _, f := range m.Inputs {
+		if row, label := f.Unseen(t); row >= 0 {
+			if _, told := m.told.LoadOrStore(f.Name, true); !told {
+				m.Options.Notifyf("%s, column %q: the model does not know the level %.60q, and takes such cells as missing", t.Place(row), f.Name, label)
+			}
+		}
+	}
 }
 
 // PredictRows is [Model.Predict] for rows that are already found.
@@ -61,13 +70,13 @@ func (m *Model) PredictRows(rows *Rows, request Request) ([]Prediction, error) {
 func (m *Model) check(request Request) error {
 	switch {
 	case request.Steps < 0 || request.Steps > MaxSteps:
-		return fmt.Errorf("--steps must be from 1 to %d", MaxSteps)
+		return Refusef("--steps must be from 1 to %d", MaxSteps)
 	case request.Steps != 0 && request.Steps != m.Spec.Steps && !m.Spec.Continuous():
-		return fmt.Errorf("--steps does not apply: this %s model does not solve an equation", m.Spec.Kind)
+		return Refusef("--steps does not apply: this %s model does not solve an equation", m.Spec.Kind)
 	case request.Horizon != 0 && m.Series == nil:
-		return errors.New("--horizon applies only to a model of a time series")
+		return Refusef("--horizon applies only to a model of a time series")
 	case !(request.Horizon >= 0) || math.IsInf(request.Horizon, 0):
-		return errors.New("--horizon must be above 0")
+		return Refusef("--horizon must be above 0")
 	}
 	return nil
 }

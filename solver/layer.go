@@ -40,8 +40,10 @@ func NewLayer(e SDE) (*Layer, error) {
 	compiled, err := engine.Compile(graph.Rollout{Inputs: e.Dim, Body: func(g *graph.Graph, x node) node {
 		d := dynamics{
 			g: g, h: g.Constant(e.Horizon / float64(e.Steps)),
-			drift:     func(x node) node { return e.Drift(g, x) },
-			diffusion: func(x node) model.Diffusion { return model.NewDiffusion(g, e.Diffusion(g, x), e.Dim) },
+			drift: func(x node) node { return e.Drift.Checked(g, x, e.Dim, false) },
+			diffusion: func(x node) model.Diffusion {
+				return model.NewDiffusion(g, e.Diffusion.Checked(g, x, e.Dim, true), e.Dim)
+			},
 		}
 		if e.Diffusion == nil {
 			return d.loop(x, 0, func(x, _ node) node { return d.moved(x) })

@@ -3,6 +3,7 @@ package solver
 import (
 	"math"
 	"slices"
+	"strings"
 	"testing"
 
 	"gonum.org/v1/gonum/diff/fd"
@@ -206,5 +207,15 @@ func TestLayerGradientsInALargerGraph(t *testing.T) {
 	}, slices.Concat(start, graph.Numbers(l.InitialWeights(1))), &fd.Settings{Formula: fd.Central})
 	if got := slices.Concat(graph.Numbers(grads[0].Value()), graph.Numbers(grads[1].Value())); !floats.EqualApprox(got, want, 1e-6) {
 		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestLayerRefusesAFieldOfTheWrongWidth(t *testing.T) {
+	same := func(_ *graph.Graph, x node) node { return x }
+	for _, e := range []SDE{{Drift: (*graph.Graph).Sum}, {Drift: same, Diffusion: (*graph.Graph).Sum}} {
+		e.Dim, e.Horizon, e.Steps = 3, 1, 1
+		if _, err := NewLayer(e); err == nil || !strings.Contains(err.Error(), "1 columns for a state of 3") {
+			t.Errorf("the error is %v", err)
+		}
 	}
 }

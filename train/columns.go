@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/nsde/nsde/data"
+	"github.com/nsde/nsde/predict"
 )
 
 const (
@@ -32,7 +33,7 @@ func findColumns(t *data.Table, s *Settings) (*columns, error) {
 				return nil, err
 			}
 			if slices.Contains(*role.found, column) || role.found == &c.covariates && slices.Contains(c.targets, column) {
-				return nil, settingError("the column %q is named twice", name)
+				return nil, predict.Refusef("the column %q is named twice", name)
 			}
 			*role.found = append(*role.found, column)
 		}
@@ -99,7 +100,7 @@ func (c *columns) inputs(candidates []*data.Column, o Options) (encoder data.Enc
 		switch {
 		case err != nil:
 			return nil, err
-		case f.Constant() && !f.Flagged:
+		case f.Constant() && (!f.Flagged || column.Kind == data.Empty):
 			unused = append(unused, column.Name+" (constant)")
 		default:
 			encoder = append(encoder, f)

@@ -3,6 +3,7 @@ package train
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -35,21 +36,34 @@ type Trial struct {
 
 const defaultSplits = 5
 
+func (c Contest) kinds() []string {
+	if len(c.Models) == 0 {
+		return model.Kinds
+	}
+	return c.Models
+}
+
+// Check is [Settings.Check] for each kind of model.
+func (c Contest) Check(s Settings) error {
+	for i, kind := range c.kinds() {
+		if !slices.Contains(model.Kinds, kind) || slices.Index(c.kinds(), kind) != i {
+			return predict.Refusef("--models takes each of sde, ode, resnet, shallow and linear once, not %q", kind)
+		}
+		if err := s.forKind(kind).Check(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Compare fits every kind of model on the same splits, with the same seed, members
 // and updates, and with about as many parameters as the SDE. With o.Dir it keeps each
 // run there, and goes on where an earlier call stopped.
 func Compare(ctx context.Context, t *data.Table, s Settings, c Contest, o Options) (*Comparison, error) {
-	if err := s.Check(); err != nil {
+	if err := c.Check(s); err != nil {
 		return nil, err
 	}
-	if len(c.Models) == 0 {
-		c.Models = model.Kinds
-	}
-	for i, kind := range c.Models {
-		if !slices.Contains(model.Kinds, kind) || slices.Index(c.Models, kind) != i {
-			return nil, settingError("--models takes each of sde, ode, resnet, shallow and linear once, not %q", kind)
-		}
-	}
+	c.Models = c.kinds()
 	splits, err := c.split(t, s)
 	if err != nil {
 		return nil, err
@@ -71,23 +85,18 @@ func Compare(ctx context.Context, t *data.Table, s Settings, c Contest, o Option
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	meter := NewMeter(total, o.Progress)
-	_ = o.Compute().Blocks(total, 1, func(job, _ int) error {
+	SideBySide(total, o, func(job int, each Options) {
 		kind, split := job/len(splits), job%len(splits)
-		each := o
-		each.Notify, each.Progress, each.DataPath, each.Resume, each.matchSize = nil, meter.Job(job), "", true, true
-		if each.Threads = max(1, o.Compute().Workers()/total); o.Dir != "" {
+		if each.DataPath, each.Resume, each.matchSize = "", true, true; o.Dir != "" {
 			each.Dir = filepath.Join(o.Dir, fmt.Sprintf("%s-%d", c.Models[kind], split+1))
 		}
 		if job == 0 {
 			each.Notify = o.Notify
 		}
 		var err error
-		if trials[kind][split], err = splits[split].try(ctx, t, s.forKind(c.Models[kind]), each); err != nil {
+		if trials[kind][split], err = splits[split].try(ctx, t, s, c.Models[kind], each); err != nil {
 			cancel(err)
 		}
-		meter.Finish(job)
-		return nil
 	})
 	if err := context.Cause(ctx); err != nil {
 		return nil, err
@@ -108,7 +117,7 @@ func sameSettings(dir string, s Settings) error {
 	if checkpoints.ReadJSON(filepath.Join(dir, settingsFile), &earlier) != nil {
 		return checkpoints.WriteJSON(filepath.Join(dir, settingsFile), s)
 	}
-	if conflicts := s.conflicts(earlier); len(conflicts) > 0 || len(earlier.conflicts(s)) > 0 {
+	if conflicts := s.conflicts(earlier); len(conflicts) > 0 || s.Epochs != earlier.Epochs || len(earlier.conflicts(s)) > 0 {
 		return fmt.Errorf("%s holds a comparison with other settings: %s", dir, cmp.Or(strings.Join(conflicts, "; "), "see "+settingsFile))
 	}
 	return nil
@@ -128,24 +137,43 @@ func (s Settings) forKind(kind string) Settings {
 // split is the rows to fit on and to test on.
 type split struct{ training, test []int }
 
-func (p split) try(ctx context.Context, t *data.Table, s Settings, o Options) (Trial, error) {
+func (p split) try(ctx context.Context, t *data.Table, s Settings, kind string, o Options) (Trial, error) {
 	if err := context.Cause(ctx); err != nil {
 		return Trial{}, err
 	}
-	start := time.Now()
-	fitted, err := Fit(ctx, t.Select(p.training), s, o)
-	if err != nil {
-		return Trial{}, err
-	}
-	trial := Trial{Parameters: fitted.Parameters(), Seconds: time.Since(start).Seconds()}
-	if o.Dir != "" { // a finished run returns at once, so its time is kept beside it
-		path := filepath.Join(o.Dir, "seconds.json")
-		if checkpoints.ReadJSON(path, &trial.Seconds) != nil {
-			err = checkpoints.WriteJSON(path, trial.Seconds)
+	training := t.Select(p.training)
+	if s.MaxGrowth != nil && kind != model.SDE { // the cap changes the SDE's architecture
+		sde, err := newTask(training, s.forKind(model.SDE), Options{})
+		if err != nil {
+			return Trial{}, err
 		}
+		o.sdeParameters = sde.model.Parameters()
+	}
+	start := time.Now()
+	fitted, err := Fit(ctx, training, s.forKind(kind), o)
+	trial := Trial{Seconds: time.Since(start).Seconds()}
+	if o.Dir != "" && (err == nil || errors.Is(err, context.Cause(ctx))) {
+		var unsaved error
+		trial.Seconds, unsaved = addSeconds(o.Dir, trial.Seconds, err == nil)
+		err = cmp.Or(err, unsaved)
 	}
 	if err == nil {
+		trial.Parameters = fitted.Parameters()
 		trial.Scores, err = fitted.Evaluate(t.Select(p.test), predict.Request{})
 	}
 	return trial, err
+}
+
+// addSeconds keeps a fit's time beside its run, over all calls until it has finished.
+func addSeconds(dir string, seconds float64, finished bool) (float64, error) {
+	var kept struct {
+		Seconds  float64 `json:"seconds"`
+		Finished bool    `json:"finished"`
+	}
+	path := filepath.Join(dir, "seconds.json")
+	if checkpoints.ReadJSON(path, &kept) == nil && kept.Finished {
+		return kept.Seconds, nil
+	}
+	kept.Seconds, kept.Finished = kept.Seconds+seconds, finished
+	return kept.Seconds, checkpoints.WriteJSON(path, kept)
 }

@@ -24,9 +24,27 @@ func TestComparisonIsMatchedAndResumes(t *testing.T) {
 	if again := must(Compare(t.Context(), curve(1, 400, noisySine), s, Contest{}, o)); !reflect.DeepEqual(again, c) {
 		t.Error("the finished comparison changed when it was run again")
 	}
-	s.Width = 3
-	_, err := Compare(t.Context(), curve(1, 400, noisySine), s, Contest{}, o)
-	refused(t, err, "other settings")
+	for _, other := range []Settings{{Target: s.Target, Members: 2}, {Target: s.Target, Members: 2, Epochs: 60, Width: 3}} {
+		_, err := Compare(t.Context(), curve(1, 400, noisySine), other, Contest{}, o)
+		refused(t, err, "other settings")
+	}
+}
+
+func TestEachKindTakesItsOwnSettings(t *testing.T) {
+	s := Settings{Target: []string{"y"}, Members: 1, Epochs: 1, MaxGrowth: new(0.5), Solver: model.RK4}
+	c := must(Compare(t.Context(), curve(1, 100, noisySine), s, Contest{First: 1}, Options{}))
+	for _, m := range c.Models[:4] {
+		within(t, m.Model+": parameters against the capped SDE's", float64(m.Parameters)/float64(c.Models[0].Parameters), 0.9, 1.1)
+	}
+}
+
+func TestSplitsKeepEvenSpacing(t *testing.T) {
+	s, table := Settings{State: []string{"x"}, Dt: 0.1}, synthetic.OU(0.5, 1, 50, 0.1).Sample(1)
+	_, err := Contest{Splits: [][]int{{10, 20, 30}}}.split(table, s)
+	refused(t, err, "under --dt")
+	if splits := must(Contest{Splits: [][]int{{47, 48, 49}}}.split(table, s)); len(splits[0].training) != 47 {
+		t.Errorf("the split is %v", splits)
+	}
 }
 
 func TestComparisonOfSeries(t *testing.T) {

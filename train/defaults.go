@@ -40,7 +40,7 @@ func (t *task) tableDefaults(info *predict.Info, o Options) error {
 	if s.Model == model.Linear {
 		s.Augment = new(0)
 	}
-	s.Augment = new(valueOr(s.Augment, max(8, 2*spec.Outputs)))
+	s.Augment = new(valueOr(s.Augment, min(max(8, 2*spec.Outputs), 1024)))
 	s.Bins = new(valueOr(s.Bins, max(2, min(size.bins, t.rows.Len()/20, 512/len(info.Inputs)))))
 	if *s.Augment == 0 {
 		s.Bins = new(0)
@@ -96,15 +96,16 @@ func (t *task) architecture(info *predict.Info, o Options, width, steps, paths i
 		fallthrough
 	case model.ODE, model.ResNet:
 		if s.Width == 0 || o.matchSize {
-			spec.Drift.Width, err = matchedWidth(*info, cmp.Or(s.Width, width), s.Depth)
+			spec.Drift.Width, err = matchedWidth(*info, cmp.Or(s.Width, width), s.Depth, o.sdeParameters)
 		}
 	}
 	s.Width = spec.Drift.Width
 	return err
 }
 
-// matchedWidth is the width at which a baseline has about as many parameters as an SDE.
-func matchedWidth(info predict.Info, sdeWidth, sdeDepth int) (int, error) {
+// matchedWidth is the width at which a baseline has about as many parameters as an SDE: one
+// with sdeParameters if that is above 0, and else one of the given width and depth.
+func matchedWidth(info predict.Info, sdeWidth, sdeDepth, sdeParameters int) (int, error) {
 	var failure error
 	size := func(info predict.Info, width int) float64 {
 		info.Spec.Drift.Width = width
@@ -117,7 +118,7 @@ func matchedWidth(info predict.Info, sdeWidth, sdeDepth int) (int, error) {
 	}
 	sde := info
 	sde.Spec.Kind, sde.Spec.Drift.Depth = model.SDE, sdeDepth
-	wanted, limit := size(sde, sdeWidth), 1
+	wanted, limit := cmp.Or(float64(sdeParameters), size(sde, sdeWidth)), 1
 	for size(info, limit) < wanted {
 		limit *= 2
 	}

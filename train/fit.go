@@ -28,8 +28,13 @@ type Options struct {
 	// Progress, if set, is called several times a second.
 	Progress func(Progress)
 
-	matchSize, unscored bool
-	tamper              func(*member)
+	// A baseline in a comparison takes the width that gives it the SDE's parameters.
+	matchSize     bool
+	sdeParameters int
+	// threadsNow lets the last fits of many take over the threads of those that have ended.
+	threadsNow func() int
+	unscored   bool
+	tamper     func(*member)
 }
 
 // Result is a fitted model with the story of its training.
@@ -92,7 +97,8 @@ func occupied(dir string) error {
 }
 
 func (r *run) proceed(ctx context.Context) (*Result, error) {
-	if r.folder != nil {
+	// Only an explicit resume writes a finished run's sample again, which the user may have removed.
+	if r.folder != nil && (r.Status == Unfinished || !r.options.Resume) {
 		if err := r.describe(); err != nil {
 			return nil, err
 		}

@@ -13,32 +13,39 @@ type Progress struct {
 	Note        string
 }
 
-// Meter adds up the progress of jobs that run side by side.
-type Meter struct {
-	mutex    sync.Mutex
-	shares   []float64
-	finished int
-	report   func(Progress)
+// SideBySide calls fit for each of count jobs, on all threads. Each gets options that
+// share out the threads, add up its progress with the others', and drop its messages.
+func SideBySide(count int, o Options, fit func(job int, o Options)) {
+	all, compute := &jobs{shares: make([]float64, count), left: count, report: o.Progress}, o.Compute()
+	_ = compute.Blocks(count, 1, func(job, _ int) error { // no job returns an error
+		own := o
+		own.Notify, own.Threads = nil, max(1, compute.Workers()/count)
+		own.Progress = func(p Progress) { all.set(job, float64(p.Done)/float64(p.Total), 0) }
+		own.threadsNow = func() int { return max(1, compute.Workers()/all.unfinished()) }
+		fit(job, own)
+		all.set(job, 1, 1)
+		return nil
+	})
 }
 
-// NewMeter makes a meter that calls report, if that is not nil.
-func NewMeter(jobs int, report func(Progress)) *Meter {
-	return &Meter{shares: make([]float64, jobs), report: report}
+type jobs struct {
+	mutex  sync.Mutex
+	shares []float64
+	left   int
+	report func(Progress)
 }
 
-// Job is the progress function of one job.
-func (m *Meter) Job(job int) func(Progress) {
-	return func(p Progress) { m.set(job, float64(p.Done)/float64(p.Total), 0) }
+func (j *jobs) unfinished() int {
+	j.mutex.Lock()
+	defer j.mutex.Unlock()
+	return j.left
 }
 
-// Finish marks a job as ended.
-func (m *Meter) Finish(job int) { m.set(job, 1, 1) }
-
-func (m *Meter) set(job int, share float64, finished int) {
-	m.mutex.Lock()
-	defer m.mutex.Unlock()
-	if m.shares[job], m.finished = share, m.finished+finished; m.report != nil {
+func (j *jobs) set(job int, share float64, finished int) {
+	j.mutex.Lock()
+	defer j.mutex.Unlock()
+	if j.shares[job], j.left = share, j.left-finished; j.report != nil {
 		const perJob = 1000
-		m.report(Progress{int(perJob * floats.Sum(m.shares)), perJob * len(m.shares), fmt.Sprintf("%d of %d fits", m.finished, len(m.shares))})
+		j.report(Progress{int(perJob * floats.Sum(j.shares)), perJob * len(j.shares), fmt.Sprintf("%d of %d fits", len(j.shares)-j.left, len(j.shares))})
 	}
 }

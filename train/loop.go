@@ -68,7 +68,11 @@ func newRun(t *task, o Options) (*run, error) {
 }
 
 func (r *run) eachMember(work func(*member) error) error {
-	return r.options.Compute().Blocks(len(r.members), 1, func(i, _ int) error { return work(r.members[i]) })
+	compute := r.options.Compute()
+	if r.options.threadsNow != nil {
+		compute.Threads = r.options.threadsNow()
+	}
+	return compute.Blocks(len(r.members), 1, func(i, _ int) error { return work(r.members[i]) })
 }
 
 func (r *run) checked() int {
@@ -182,7 +186,7 @@ func (r *run) finish() (err error) {
 		err = r.calibrate()
 	}
 	if err == nil && !r.options.unscored {
-		r.model.HeldOut, err = r.model.Score(r.heldOutRows(4*sampleRows), predict.Request{})
+		r.model.HeldOut, err = r.model.Score(r.scored, predict.Request{})
 	}
 	if err == nil {
 		if r.Status = Completed; r.checked() < r.updates() {

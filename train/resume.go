@@ -17,13 +17,13 @@ import (
 // that is 0. With a nil table, it reads o.DataPath or else the file that the run recorded.
 func Resume(ctx context.Context, t *data.Table, epochs int, o Options) (*Result, error) {
 	if epochs < 0 {
-		return nil, settingError("--epochs must be above 0")
+		return nil, predict.Refusef("--epochs must be above 0")
 	}
 	return resume(ctx, t, Settings{Epochs: epochs}, o)
 }
 
 func resume(ctx context.Context, t *data.Table, asked Settings, o Options) (*Result, error) {
-	if _, _, err := checkpoints.Load(o.Dir); err != nil { // before the lock leaves a file in a foreign folder
+	if err := checkpoints.CheckRun(o.Dir); err != nil { // before the lock leaves a file in a foreign folder
 		return nil, err
 	}
 	folder, err := checkpoints.Lock(o.Dir)
@@ -35,7 +35,7 @@ func resume(ctx context.Context, t *data.Table, asked Settings, o Options) (*Res
 	if err != nil {
 		return nil, err
 	}
-	if conflicts := asked.conflicts(s.Settings); len(conflicts) > 0 && !o.matchSize {
+	if conflicts := asked.conflicts(s.Settings); len(conflicts) > 0 && !asked.resolvesTo(s.Settings, t, o) {
 		return nil, fmt.Errorf("cannot resume %s: %s", o.Dir, strings.Join(conflicts, "; "))
 	}
 	if asked.Epochs != 0 && asked.Epochs != s.Settings.Epochs {
@@ -44,12 +44,16 @@ func resume(ctx context.Context, t *data.Table, asked Settings, o Options) (*Res
 		}
 	}
 
-	if o.DataPath = cmp.Or(o.DataPath, recordedData(o.Dir)); t == nil {
-		if o.DataPath == "" {
+	path := cmp.Or(o.DataPath, recordedData(o.Dir))
+	if o.DataPath = path; path == "-" { // standard input will not be there next time
+		o.DataPath = recordedData(o.Dir)
+	}
+	if t == nil {
+		if path == "" {
 			return nil, fmt.Errorf("%s does not record where its data are; say --data FILE", o.Dir)
 		}
 		s.Settings.Encoding = cmp.Or(o.Encoding, s.Settings.Encoding)
-		if t, err = data.Read(o.DataPath, s.Settings.ReadOptions()); err != nil {
+		if t, err = data.Read(path, s.Settings.ReadOptions()); err != nil {
 			return nil, fmt.Errorf("%w (if the data have moved, say --data FILE)", err)
 		}
 	}
@@ -86,6 +90,14 @@ func resume(ctx context.Context, t *data.Table, asked Settings, o Options) (*Res
 		o.Notifyf("%s has finished; --epochs above %d trains it further", o.Dir, r.settings.Epochs)
 	}
 	return r.proceed(ctx)
+}
+
+// resolvesTo reports whether a new fit would end up with a run's settings. It need not take
+// a setting as given: a batch is at most all rows, and a ResNet has one path.
+func (s Settings) resolvesTo(run Settings, t *data.Table, o Options) bool {
+	o.Notify = nil
+	task, err := newTask(t, s, o)
+	return err == nil && len(task.settings.conflicts(run)) == 0
 }
 
 // extend reopens a run for more epochs.

@@ -29,7 +29,7 @@ func (t *task) prepareSeries(table *data.Table, o Options) error {
 		return err
 	}
 	if len(s.State) > maxStates {
-		return settingError("%d states are more than the limit of %d", len(s.State), maxStates)
+		return predict.Refusef("%d states are more than the limit of %d", len(s.State), maxStates)
 	}
 	info := predict.Info{Series: &predict.SeriesInfo{Clock: data.Clock{Time: s.Time, Step: s.Dt, ID: s.ID}}}
 	if info.Targets, err = named.outputs(true); err != nil {
@@ -69,6 +69,7 @@ func (t *task) prepareSeries(table *data.Table, o Options) error {
 		t.encoded = t.model.AppendTransition(t.encoded, t.rows, row, s.Steps)
 	}
 	t.model.Sample = &predict.Sample{HeldOut: t.heldOutRows(sampleRows), Spread: t.rows.Thin(sampleRows)}
+	t.scored = withoutBreaks(t.heldOutRows(scoredRows), info.Series)
 	t.excludeLongGaps(training, o)
 	t.indifference = 2 / float64(len(t.heldOut[0])) // 2 nats in all are no evidence
 	t.plan(256, min(4000, max(1000, len(training)/2)))
@@ -103,6 +104,13 @@ func (t *task) holdOutSeries() {
 		}
 	}
 	t.heldOut = [][]int32{held}
+}
+
+// withoutBreaks drops the gaps that are long enough to forget the state, and slow to cross. No
+// setting changes which these are, so that the runs of a sweep are scored on the same transitions.
+func withoutBreaks(rows *predict.Rows, s *predict.SeriesInfo) *predict.Rows {
+	longest := max(10*s.Relaxation, 10*s.Gap, slices.Min(rows.Gap))
+	return rows.Select(rows.Where(func(row int) bool { return rows.Gap[row] <= longest }))
 }
 
 // excludeLongGaps keeps out of training the gaps over which its steps would be unstable.

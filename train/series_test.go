@@ -226,3 +226,18 @@ func TestOscillatorWithCorrelatedNoise(t *testing.T) {
 	}))
 	within(t, "correlation of the noise", stat.Correlation(moves[0], moves[1], nil), 0.54, 0.66)
 }
+
+func TestStepsDoNotChangeWhichTransitionsAreScored(t *testing.T) {
+	process := synthetic.OU(0.5, 1, 600, 0)
+	process.Gap = func(rng *rand.Rand) float64 { return 0.1 * math.Exp(1.5*rng.NormFloat64()) }
+	var scored, trained []int
+	for _, steps := range []int{1, 32} {
+		s := oneState
+		s.Steps = steps
+		task := must(newTask(process.Sample(1), s, Options{}))
+		scored, trained = append(scored, task.scored.Len()), append(trained, len(task.trainingRows(0)))
+	}
+	if scored[0] != scored[1] || trained[0] > trained[1] {
+		t.Errorf("%v transitions are scored, and %v trained on", scored, trained)
+	}
+}

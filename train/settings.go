@@ -3,7 +3,6 @@ package train
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"math"
 	"reflect"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/nsde/nsde/data"
 	"github.com/nsde/nsde/model"
+	"github.com/nsde/nsde/predict"
 )
 
 // The losses of a table model for numbers. Classes take the log loss, and series their likelihood.
@@ -58,11 +58,6 @@ type Settings struct {
 	data.Options `embed:"" group:"Reading"`
 }
 
-// SettingError is a setting that is wrong whatever the data.
-type SettingError struct{ error }
-
-func settingError(format string, args ...any) error { return SettingError{fmt.Errorf(format, args...)} }
-
 // each visits the settings that are set, by name.
 func (s Settings) each(visit func(name string, tag reflect.StructTag, value reflect.Value)) {
 	for _, field := range reflect.VisibleFields(reflect.TypeOf(s)) {
@@ -73,7 +68,7 @@ func (s Settings) each(visit func(name string, tag reflect.StructTag, value refl
 	}
 }
 
-// Check refuses impossible settings with a [SettingError].
+// Check refuses impossible settings with a [predict.Refusal].
 func (s Settings) Check() error {
 	err := s.Validate()
 	s.each(func(name string, tag reflect.StructTag, value reflect.Value) {
@@ -87,7 +82,7 @@ func (s Settings) Check() error {
 		}
 	})
 	if err != nil {
-		return SettingError{err}
+		return predict.Refusef("%w", err)
 	}
 	series, sde := len(s.State) > 0, s.Model == "" || s.Model == model.SDE
 	for _, rule := range []struct {
@@ -107,7 +102,7 @@ func (s Settings) Check() error {
 		{valueOr(s.Augment, 1) == 0 && valueOr(s.Bins, 0) > 0, "--bins needs --augment above 0"},
 	} {
 		if rule.broken {
-			return SettingError{errors.New(rule.message)}
+			return predict.Refusef("%s", rule.message)
 		}
 	}
 	return nil

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/nsde/nsde/data"
+	"github.com/nsde/nsde/predict"
 )
 
 // ReadSplits reads a file with a line per split: its test rows, counted from 0.
@@ -44,7 +45,7 @@ func (c Contest) split(t *data.Table, s Settings) (splits []split, err error) {
 	rng := rand.New(rand.NewPCG(uint64(valueOr(s.Seed, 0)), splitStream))
 	switch {
 	case c.First < 0:
-		return nil, settingError("--first must be above 0")
+		return nil, predict.Refusef("--first must be above 0")
 	case c.Splits != nil:
 	case len(s.State) > 0:
 		splits, err = splitSeries(t, s, rng)
@@ -62,12 +63,35 @@ func (c Contest) split(t *data.Table, s Settings) (splits []split, err error) {
 			}
 			inTest[row] = true
 		}
+		if err := keepsSpacing(t, s, inTest); err != nil {
+			return nil, fmt.Errorf("split %d: %w", i+1, err)
+		}
 		splits = append(splits, partition(t.Rows, func(row int) (bool, bool) { return !inTest[row], inTest[row] }))
 	}
 	if err == nil && (len(splits) == 0 || slices.ContainsFunc(splits, func(p split) bool { return len(p.test) == 0 })) {
 		err = fmt.Errorf("%s has too few rows to split, or a split has no test rows", t.Source)
 	}
 	return splits[:min(len(splits), cmp.Or(c.First, len(splits)))], err
+}
+
+// keepsSpacing refuses test rows whose removal would make distant rows neighbours, as --dt goes by their order.
+func keepsSpacing(t *data.Table, s Settings, inTest []bool) error {
+	if s.Dt == 0 {
+		return nil
+	}
+	line, err := data.Clock{Step: s.Dt, ID: s.ID}.Timeline(t, nil)
+	if err != nil {
+		return err
+	}
+	cuts := map[int]int{}
+	for _, step := range line.Transitions {
+		if inTest[step.From] != inTest[step.To] {
+			if cuts[step.Series]++; cuts[step.Series] > 1 {
+				return fmt.Errorf("%s: under --dt, test rows must be the start, the end or the whole of a series; with --time they can be any", t.Place(step.To))
+			}
+		}
+	}
+	return nil
 }
 
 func partition(rows int, side func(row int) (training, test bool)) (p split) {

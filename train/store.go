@@ -3,11 +3,8 @@ package train
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/pelletier/go-toml/v2"
@@ -81,32 +78,15 @@ func recordedData(dir string) string {
 }
 
 func loadStored(dir string, o predict.Options) (*checkpoints.File, *stored, error) {
-	f, notice, err := checkpoints.Load(dir)
+	f, err := checkpoints.Load(dir, o.Notifyf)
 	if err != nil {
 		return nil, nil, err
-	}
-	if notice != "" {
-		o.Notifyf("%s", notice)
 	}
 	s := new(stored)
 	if err := f.JSON("training", s); err != nil {
 		return nil, nil, fmt.Errorf("%s: %w", dir, err)
 	}
 	return f, s, nil
-}
-
-// changedData names what differs between two sets of hashes.
-func changedData(now, then map[string]string) string {
-	if now[rowCount] != then[rowCount] {
-		return fmt.Sprintf("it has %s usable rows, and had %s", now[rowCount], then[rowCount])
-	}
-	all := maps.Clone(now)
-	maps.Copy(all, then)
-	changed := slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(key string) bool { return now[key] == then[key] })
-	if len(changed) == 0 {
-		return ""
-	}
-	return "it differs in " + strings.Join(changed, ", ")
 }
 
 // restore puts the run where a checkpoint left it.
@@ -130,11 +110,11 @@ func (r *run) restore(f *checkpoints.File, s *stored) error {
 
 // Load opens a run folder with the story of its training.
 func Load(dir string, o predict.Options) (*Result, error) {
-	m, err := predict.Load(dir, o)
+	f, s, err := loadStored(dir, o)
 	if err != nil {
 		return nil, err
 	}
-	_, s, err := loadStored(dir, predict.Options{})
+	m, err := predict.RestoreRun(dir, f, o)
 	if err != nil {
 		return nil, err
 	}

@@ -43,7 +43,7 @@ func (t *task) prepareTable(table *data.Table, o Options) error {
 	}
 	info.Spec.Classes, info.Spec.Inputs, info.Spec.Outputs = info.Targets[0].Kind == data.Category, info.Inputs.Width(), info.Targets.Width()
 	if info.Spec.Classes && s.Loss != "" {
-		return settingError("--loss does not apply to classes, which take the log loss")
+		return predict.Refusef("--loss does not apply to classes, which take the log loss")
 	}
 	if distinct := countDistinct(t.rows.Targets[0], 13); !info.Spec.Classes && distinct <= 12 {
 		o.Notifyf("%q has only %d distinct values and is fitted as a number; to classify, add --category %[1]s", info.Targets[0].Name, distinct)
@@ -63,7 +63,7 @@ func (t *task) prepareTable(table *data.Table, o Options) error {
 	t.encodeTable()
 	t.holdOutAtRandom()
 	t.plan(t.tableBudget())
-	t.model.Sample = &predict.Sample{HeldOut: t.heldOutRows(sampleRows)}
+	t.model.Sample, t.scored = &predict.Sample{HeldOut: t.heldOutRows(sampleRows)}, t.heldOutRows(scoredRows)
 	return nil
 }
 

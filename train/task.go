@@ -2,7 +2,6 @@ package train
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"sync"
 
@@ -18,6 +17,8 @@ const (
 	minRows = 10
 	// sampleRows bounds the rows that a run keeps, and calibrates on.
 	sampleRows = 2000
+	// scoredRows bounds those that it is scored on.
+	scoredRows = 8000
 	// maxLanes bounds the paths of one update.
 	maxLanes = 1 << 24
 )
@@ -36,6 +37,8 @@ type task struct {
 	// heldOut lists the rows of each fold, and excluded those that no member trains on.
 	heldOut  [][]int32
 	excluded []int32
+	// scored are the held-out rows that the finished model is scored on.
+	scored *predict.Rows
 	// Each update draws its number of steps from stepChoices.
 	stepChoices []int
 	perEpoch    int
@@ -59,7 +62,7 @@ func newTask(t *data.Table, s Settings, o Options) (*task, error) {
 		return nil, err
 	}
 	if lanes := k.settings.Batch * k.settings.Paths; lanes > maxLanes {
-		return nil, settingError("--batch times --paths is %d, above the limit of %d", lanes, maxLanes)
+		return nil, predict.Refusef("--batch times --paths is %d, above the limit of %d", lanes, maxLanes)
 	}
 	return k, nil
 }
@@ -76,7 +79,7 @@ func (t *task) build(info predict.Info, o Options, objective func(*predict.Model
 		return err
 	}
 	if total := m.Parameters() * t.settings.Members; total > graph.MaxParameters {
-		return settingError("the members have %d parameters in all, above the limit of %d", total, graph.MaxParameters)
+		return predict.Refusef("the members have %d parameters in all, above the limit of %d", total, graph.MaxParameters)
 	}
 	for member := range t.settings.Members {
 		m.Members = append(m.Members, m.Layout.Initial(t.key(weightStream, member)))
@@ -130,23 +133,4 @@ func (t *task) heldOutRows(limit int) *predict.Rows {
 	held := t.rows.Select(rows)
 	held.Fold = folds
 	return held
-}
-
-const rowCount = "rows"
-
-// hashData identifies the data, column by column.
-func (t *task) hashData() map[string]string {
-	m, all := t.model, map[string]string{rowCount: fmt.Sprint(t.rows.Len())}
-	for j, f := range m.Inputs {
-		all[fmt.Sprintf("column %q", f.Name)] = data.Hash(t.rows.Inputs[j], f.Levels)
-	}
-	for k, f := range m.Targets {
-		values := t.rows.Targets[k]
-		if m.Series != nil {
-			values = slices.Concat(values, t.rows.From[k])
-			all["the times"] = data.Hash(t.rows.Gap, nil)
-		}
-		all[fmt.Sprintf("column %q", f.Name)] = data.Hash(values, f.Levels)
-	}
-	return all
 }

@@ -11,6 +11,8 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 	"gonum.org/v1/gonum/stat/distuv"
+
+	"github.com/nsde/nsde/predict"
 )
 
 // ComparisonFile is where [Compare] leaves its result in its folder.
@@ -68,10 +70,7 @@ type Verdict struct {
 
 // ScoreNames lists the scores of the comparison in the order in which to show them.
 func (c *Comparison) ScoreNames() []string {
-	if c.Models[0].Scores["accuracy"] != nil {
-		return []string{"accuracy", "log_loss"}
-	}
-	return []string{"rmse", "nll", "crps", "coverage90"}
+	return slices.DeleteFunc(predict.ScoreNames(), func(name string) bool { return c.Models[0].Scores[name] == nil })
 }
 
 func summariseTrials(kinds []string, trials [][]Trial) *Comparison {

@@ -1,10 +1,9 @@
 package main
 
 import (
-	"errors"
-
 	"github.com/nsde/nsde/internal/prose"
 	"github.com/nsde/nsde/internal/report"
+	"github.com/nsde/nsde/predict"
 	"github.com/nsde/nsde/train"
 )
 
@@ -23,7 +22,10 @@ func (compareCommand) Help() string {
 func (c compareCommand) Run(out *console) error {
 	ctx, contest := interruptible(), train.Contest{Models: c.Models, First: c.First}
 	if c.Model != "" {
-		return wrongCall{errors.New("compare takes --models, not --model")}
+		return predict.Refusef("compare takes --models, not --model")
+	}
+	if err := contest.Check(c.Settings); err != nil {
+		return err
 	}
 	table, err := c.read(out)
 	if err == nil && c.Splits != "" {

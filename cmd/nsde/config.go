@@ -20,7 +20,9 @@ func (configFile) BeforeResolve(parsed *kong.Context, step *kong.Path) error {
 	if err := tomlfile.Read(path, &values); err != nil {
 		return err
 	}
-	delete(values, "data") // a run's config.toml records it, and can still serve as a config
+	if parsed.Selected().Name != "resume" {
+		delete(values, "data") // a run's config.toml records it, and can still serve fit
+	}
 	for _, key := range slices.Sorted(maps.Keys(values)) {
 		if !slices.ContainsFunc(parsed.Flags(), func(f *kong.Flag) bool { return f.Name == key }) {
 			return fmt.Errorf("%s: %q is not a flag of %s", path, key, parsed.Selected().Name)

@@ -13,15 +13,12 @@ import (
 
 // fittingFlags are the data and the settings of a command that fits.
 type fittingFlags struct {
-	Data string `arg:"" help:"Delimited text (also gzipped), .xlsx, Parquet or .npy; - is standard input."`
+	dataArgument
 	train.Settings
 	trainingFlags
 }
 
 func (f fittingFlags) read(out *console) (*data.Table, error) {
-	if err := f.Check(); err != nil {
-		return nil, err
-	}
 	table, err := data.Read(f.Data, f.ReadOptions())
 	if err == nil {
 		out.notify(prose.Briefly(table))
@@ -41,6 +38,9 @@ func (fitCommand) Help() string {
 
 func (c fitCommand) Run(out *console) error {
 	ctx, start := interruptible(), time.Now()
+	if err := c.Check(); err != nil {
+		return err
+	}
 	table, err := c.read(out)
 	if err != nil {
 		return err

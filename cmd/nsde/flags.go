@@ -43,9 +43,13 @@ func (f modelFlags) load(out *console) (*predict.Model, error) {
 	return predict.Load(f.Folder, f.options(out))
 }
 
+type dataArgument struct {
+	Data string `arg:"" help:"Delimited text (also gzipped), .xlsx, Parquet or .npy; - is standard input."`
+}
+
 // fileFlags are those of a command that reads a table.
 type fileFlags struct {
-	Data         string `arg:"" help:"Delimited text (also gzipped), .xlsx, Parquet or .npy; - is standard input."`
+	dataArgument
 	data.Options `embed:"" group:"Reading"`
 }
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/nsde/nsde/train"
+	"github.com/nsde/nsde/predict"
 )
 
 type commands struct {
@@ -34,9 +34,6 @@ type commands struct {
 	Bench    benchCommand    `cmd:"" help:"Time training or prediction steps."`
 }
 
-// wrongCall is a mistake in the command line itself.
-type wrongCall struct{ error }
-
 func main() { os.Exit(run(os.Args[1:])) }
 
 func run(args []string) int {
@@ -52,7 +49,7 @@ func run(args []string) int {
 		err = refuseZeros(parsed)
 	}
 	if err != nil {
-		return exitStatus(wrongCall{fmt.Errorf("%w (see --help)", err)})
+		return exitStatus(predict.Refusef("%w (see --help)", err))
 	}
 	out := newConsole(cli.JSON)
 	err = parsed.Run(out)
@@ -91,7 +88,7 @@ func exitStatus(err error) int {
 	if stop, ok := errors.AsType[interruption](err); ok {
 		return 128 + int(stop.signal)
 	}
-	if errors.As(err, new(wrongCall)) || errors.As(err, new(train.SettingError)) {
+	if errors.As(err, new(predict.Refusal)) {
 		return 2
 	}
 	return 1

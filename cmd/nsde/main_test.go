@@ -219,6 +219,7 @@ func TestMistakesGetOneLine(t *testing.T) {
 		{quickFit + ". --resume", 1, "holds no checkpoint"},
 		{"predict run series.csv", 1, `no column "x1"`},
 		{"predict run table.csv --quantiles 2", 2, "--quantiles"},
+		{"predict run table.csv --steps 2000000", 2, "--steps"},
 		{"predict . table.csv", 1, "holds no checkpoint"},
 		{"analyze run --from 1,1 --to 0,0 --horizon -1", 2, "--horizon"},
 		{"simulate run --from 1 --horizon 1", 1, "time series"},
@@ -241,6 +242,51 @@ func TestEveryCommandHasAnExample(t *testing.T) {
 		if help := s.run(name + " --help"); !strings.Contains(help, "  nsde "+name+" ") {
 			t.Errorf("%s --help has no example", name)
 		}
+	}
+}
+
+func TestSweepReportSpansRunsThatFailed(t *testing.T) {
+	s := newShell(t)
+	s.write("sweep.toml", "data = \"table.csv\"\ntarget = \"y\"\nmembers = 1\nepochs = 2\n[grid]\nrate = [0.001, 100.0]\n")
+	if s.run("sweep sweep.toml --out sweep"); !strings.Contains(s.read("sweep/report.html"), "<figure>") {
+		t.Error("the report has no figure")
+	}
+}
+
+func TestSweepRefusesWhatItCannotRank(t *testing.T) {
+	s := newShell(t)
+	for spec, mention := range map[string]string{"width = 0\n": "width must be above 0", "[grid]\nmembers = [2, 8]\n": "cannot rank members"} {
+		s.write("sweep.toml", "data = \"table.csv\"\ntarget = \"y\"\n"+spec)
+		if message := s.expect(s.command("sweep sweep.toml --out sweep"), 1); !strings.Contains(message, mention) {
+			t.Errorf("%q gives %s", spec, message)
+		}
+	}
+}
+
+func TestTheSameCommandResumes(t *testing.T) {
+	s := newShell(t)
+	const fit = "fit table.csv --target y --model resnet --paths 8 --batch 512 --members 1 --epochs 2 --resume --out run"
+	s.run(fit)
+	must(0, os.Remove(filepath.Join(s.dir, "run/sample.safetensors")))
+	s.run(fit)
+	if _, err := os.Stat(filepath.Join(s.dir, "run/sample.safetensors")); err == nil {
+		t.Error("the removed sample came back")
+	}
+	piped := s.command("resume run --data - --epochs 3")
+	piped.Stdin = strings.NewReader(s.read("table.csv"))
+	if s.expect(piped, 0); !strings.Contains(s.read("run/config.toml"), "table.csv") {
+		t.Error("the run forgot where its data are")
+	}
+}
+
+func TestUnseenLevelIsNamed(t *testing.T) {
+	s := newShell(t)
+	s.write("sites.csv", "site,none,y\n"+strings.Repeat("north,,1\nsouth,,2.5\nnorth,,1.2\n", 10))
+	s.run("fit sites.csv --target y --category none --members 1 --width 4 --epochs 2 --out run")
+	s.write("new.csv", "site,x\nnorth,1\neast,2\n")
+	c := s.command("predict run new.csv")
+	if s.expect(c, 0); !strings.Contains(fmt.Sprint(c.Stderr), `line 3, column "site": the model does not know the level "east"`) {
+		t.Errorf("the messages are %s", c.Stderr)
 	}
 }
 

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"slices"
 	"strconv"
 
@@ -28,7 +27,10 @@ func (predictCommand) Help() string {
 
 func (c predictCommand) Run(out *console) error {
 	if slices.ContainsFunc(c.Quantiles, func(p float64) bool { return !(0 < p && p < 1) }) {
-		return wrongCall{errors.New("--quantiles must lie between 0 and 1")}
+		return predict.Refusef("--quantiles must lie between 0 and 1")
+	}
+	if len(slices.Compact(slices.Sorted(slices.Values(c.Quantiles)))) < len(c.Quantiles) {
+		return predict.Refusef("--quantiles names a level twice")
 	}
 	m, err := c.load(out)
 	if err != nil {

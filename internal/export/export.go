@@ -23,7 +23,7 @@ func Write(path string, m *predict.Model, format string, paths int) (err error) 
 	var chosen []uint32
 	switch {
 	case format != "onnx" && paths > 0:
-		err = errors.New("--paths goes with --format onnx")
+		err = predict.Refusef("--paths goes with --format onnx")
 	case paths > 0:
 		chosen, err = analysis.ChoosePaths(m, paths)
 	}

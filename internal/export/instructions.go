@@ -96,14 +96,19 @@ func (t *translation) phase(phase program.Phase, step int) {
 }
 
 func (t *translation) route(x string, r *graph.Routing) string {
-	picks := make([]int64, 0, len(r.Ends))
+	picks, present, widest := make([]int64, len(r.Ends)), make([]float32, len(r.Ends)), 0
 	for c := range r.Ends {
-		if sources := r.Of(c); len(sources) == 1 {
-			picks = append(picks, int64(sources[0]))
+		for _, source := range r.Of(c) {
+			picks[c], present[c] = int64(source), 1
 		}
+		widest = max(widest, len(r.Of(c)))
 	}
-	if len(picks) == len(r.Ends) {
-		return t.with(integer("axis", -1), "Gather", x, t.indices(picks...))
+	if widest <= 1 {
+		picked := t.with(integer("axis", -1), "Gather", x, t.indices(picks...))
+		if slices.Contains(present, 0) {
+			return t.op("Mul", picked, t.floats(present, len(present)))
+		}
+		return picked
 	}
 	sums := make([]float32, r.Inputs*len(r.Ends))
 	for c := range r.Ends {

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/nsde/nsde/analysis"
+	"github.com/nsde/nsde/data"
 	"github.com/nsde/nsde/predict"
 )
 
@@ -23,10 +24,10 @@ func Analysis(m *predict.Model, r *analysis.Result) []Section {
 		sections = append(sections, pairTable("The held-out rows that surprise the model most", r.Surprising))
 	}
 	if r.Density != nil {
-		sections = append(sections, density(r))
+		sections = append(sections, density(m, r))
 	}
 	if r.Maurey != nil {
-		sections = append(sections, maurey(r.Maurey))
+		sections = append(sections, maurey(m, r.Maurey))
 	}
 	if r.Check != nil {
 		sections = append(sections, Check(r.Check))
@@ -116,8 +117,16 @@ func likeliestPath(r *analysis.Result) Section {
 	return s
 }
 
-func density(r *analysis.Result) Section {
-	d, s := r.Density, Section{Title: fmt.Sprintf("The density and F, from the row on line %d", r.Pairs[0].Line)}
+// Modelled names a column on the scale that the model has it.
+func Modelled(f data.Feature) string {
+	if f.Log {
+		return "ln " + f.Name
+	}
+	return f.Name
+}
+
+func density(m *predict.Model, r *analysis.Result) Section {
+	d, s := r.Density, Section{Title: fmt.Sprintf("The density and F, the mean of %s, from the row on line %d", Modelled(m.Targets[0]), r.Pairs[0].Line)}
 	s.row("slope", Number(d.Slope), "of log density against action; −1 if the noise is small")
 	s.row("R²", Number(d.R2), "how much of the log density the action explains")
 	s.row("integral", plusMinus(d.Integral.Value, d.Integral.Error), "F as the mean of the output, weighted by exp(slope × action)")
@@ -130,14 +139,19 @@ func density(r *analysis.Result) Section {
 	return s
 }
 
-func maurey(m *analysis.Maurey) Section {
+func maurey(model *predict.Model, m *analysis.Maurey) Section {
 	s := Section{Title: "Maurey: squared error of the mean over N shared noise paths", Headed: true}
 	s.row("N", "predicted V/N", "random paths", "chosen paths")
 	for _, p := range m.Curve {
 		s.row(strconv.Itoa(p.N), Number(p.Predicted), plusMinus(p.Measured, p.MeasuredSE), Number(p.Selected))
 	}
-	s.say("One path has variance V = %s; its certified bound is %s. The errors are on %d held-out rows that did not choose the paths, and cannot be measured below %s. predict --paths N uses the chosen ones.",
+	s.say("One path has variance V = %s; its certified bound is %s. The errors are on %d held-out rows that did not choose the paths, and cannot be measured below %s.",
 		Number(m.Variance), Number(m.VarianceBound), m.Rows, Number(m.Floor))
+	if model.Targets.Logarithmic() {
+		s.say("For a target under --log, they are errors of its logarithm.")
+	} else if !model.Spec.Classes {
+		s.say("predict --paths N uses the chosen ones.")
+	}
 	if t := m.Tolerance; t != nil && t.Chosen.Known() {
 		s.say("An error of %s takes %s random paths, or %s chosen ones.", Number(t.Error), Number(t.Random), Number(t.Chosen))
 	} else if t != nil {

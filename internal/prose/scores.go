@@ -79,11 +79,15 @@ func Scores(title string, m *predict.Model, scores *predict.Scores) Section {
 // Check shows whether an SDE describes a series.
 func Check(c *analysis.Check) Section {
 	s := Section{Title: "Does the model describe the data?", Headed: true, Text: c.Faults}
+	if c.Transitions < predict.LeastResiduals {
+		s.say("There are too few held-out transitions to check the residuals.")
+		return s
+	}
 	s.row("residuals of", "mean (0)", "spread (1)", "excess kurtosis (0)", "lag-1 correlation (0)")
 	for _, r := range c.Residuals {
 		s.row(r.State, fmt.Sprintf("%.2f", r.Mean), fmt.Sprintf("%.2f", r.Deviation), fmt.Sprintf("%.2f", r.ExcessKurtosis), fmt.Sprintf("%.2f", r.Autocorrelation))
 	}
-	if len(c.Faults) == 0 {
+	if c.Passed() {
 		s.say("No fault found: the residuals look like independent standard normals.")
 		if len(c.LongRun) > 0 {
 			s.say("Long simulations match the distribution of the data, as far as the data can tell.")

@@ -137,3 +137,12 @@ func (c *chart) SVG() (template.HTML, error) {
 	_, err := canvas.WriteTo(&out)
 	return template.HTML(out.Bytes()[max(0, bytes.Index(out.Bytes(), []byte("<svg"))):]), err
 }
+
+// named puts labels at 0, 1, 2, … on the x axis.
+func (c *chart) named(labels []string) {
+	var ticks plot.ConstantTicks
+	for i, label := range labels {
+		ticks = append(ticks, plot.Tick{Value: float64(i), Label: label})
+	}
+	c.plot.X.Tick.Marker, c.plot.X.Min, c.plot.X.Max = ticks, -0.5, float64(len(labels))-0.5
+}

@@ -61,9 +61,8 @@ func (p *page) seriesVerdict(m *predict.Model, analysed *analysis.Result) {
 		p.conclude("It does %s a random walk, and its 90%% intervals hold %.0f%% of the next values.", versus(m.HeldOut.RandomWalk), 100*m.HeldOut.Coverage90)
 	}
 	if analysed == nil {
-		return
-	}
-	if p.Verdict = append(p.Verdict, analysed.Check.Faults...); len(analysed.Check.Faults) == 0 {
+		p.Verdict = append(p.Verdict, analysis.ResidualFaults(m.HeldOut.Residuals)...)
+	} else if p.Verdict = append(p.Verdict, analysed.Check.Faults...); analysed.Check.Passed() {
 		p.conclude("The checks of the model found no fault.")
 	}
 }

@@ -18,8 +18,11 @@ import (
 // shownTargets bounds the targets, or states, that get figures of their own.
 const shownTargets = 4
 
+// shownRows bounds the points of a figure.
+const shownRows = 800
+
 func (p *page) table(m *predict.Model, analysed *analysis.Result) error {
-	rows := m.Sample.HeldOut.Thin(800)
+	rows := m.Sample.HeldOut
 	predictions, err := m.PredictRows(rows, predict.Request{})
 	if err != nil {
 		return err
@@ -42,21 +45,18 @@ func (p *page) table(m *predict.Model, analysed *analysis.Result) error {
 
 func (p *page) numbers(m *predict.Model, rows *predict.Rows, predictions []predict.Prediction) {
 	for k, f := range m.Targets[:min(len(m.Targets), shownTargets)] {
-		observed, scores := rows.Targets[k], *m.HeldOut.Regression
-		if own, ok := m.HeldOut.Targets[f.Name]; ok {
-			scores = own
-		}
-		deviation := stat.StdDev(observed, nil)
-		if explained := 1 - scores.RMSE*scores.RMSE/(deviation*deviation); explained > 0.02 {
+		observed, means := rows.Targets[k], column(predictions, func(p predict.Prediction) float64 { mean, _ := p.Laws[k].Moments(); return mean })
+		miss, deviation := floats.Distance(observed, means, 2)/math.Sqrt(float64(len(means))), stat.PopStdDev(observed, nil)
+		if explained := 1 - miss*miss/(deviation*deviation); explained > 0.02 {
 			p.conclude("On rows that it did not train on, the model misses %s by about %s, where always guessing the average misses by %s. It explains %.1f%% of the variance.",
-				f.Name, prose.Number(scores.RMSE), prose.Number(deviation), 100*explained)
+				f.Name, prose.Number(miss), prose.Number(deviation), 100*explained)
 		} else {
-			p.conclude("The model predicts %s no better than always guessing the average: it misses by about %s.", f.Name, prose.Number(scores.RMSE))
+			p.conclude("The model predicts %s no better than always guessing the average: it misses by about %s.", f.Name, prose.Number(miss))
 		}
 		c := p.chart("Predicted against observed", "predicted "+f.Name, "observed "+f.Name, "Each held-out row is predicted by the members that did not train on it.")
 		span := []float64{slices.Min(observed), slices.Max(observed)}
 		c.line("perfect", grey, span, span)
-		c.points("held-out row", faded(blue, 0x70), 1.8, column(predictions, func(p predict.Prediction) float64 { mean, _ := p.Laws[k].Moments(); return mean }), observed)
+		c.points("held-out row", faded(blue, 0x70), 1.8, means[:min(len(means), shownRows)], observed[:min(len(means), shownRows)])
 	}
 	p.conclude("Its 90%% intervals hold %.0f%% of those rows, on which they were also calibrated. nsde eval on new rows is the independent test.", 100*m.HeldOut.Coverage90)
 	p.calibration(rows, predictions)
@@ -79,7 +79,7 @@ func (p *page) calibration(rows *predict.Rows, predictions []predict.Prediction)
 func (p *page) classes(m *predict.Model, rows *predict.Rows, predictions []predict.Prediction) {
 	target := m.Targets[0]
 	p.conclude("On rows that it did not train on, the model names the right %s %.1f%% of the time. Always guessing the commonest class would be right %.1f%% of the time.",
-		target.Name, 100*m.HeldOut.Accuracy, 100*slices.Max(target.Shares))
+		target.Name, 100*m.HeldOut.Accuracy, 100*slices.Max(target.Shares)/floats.Sum(target.Shares))
 	const bins = 8
 	var stated, happened, count [bins]float64
 	confusion := map[[2]int]int{}
@@ -142,7 +142,7 @@ func (p *page) samplePaths(m *predict.Model, rows *predict.Rows) error {
 }
 
 func (p *page) maurey(m *predict.Model, result *analysis.Maurey) {
-	c := p.chart("How many noise paths does the mean need?", "paths N", "squared error in "+m.Targets[0].Name, "Random paths follow Maurey's V/N. Chosen ones are tested on rows that did not choose them.").logScale()
+	c := p.chart("How many noise paths does the mean need?", "paths N", "squared error in "+prose.Modelled(m.Targets[0]), "Random paths follow Maurey's V/N. Chosen ones are tested on rows that did not choose them.").logScale()
 	logarithmic(&c.plot.X, 2)
 	ns := column(result.Curve, func(p analysis.CurvePoint) float64 { return float64(p.N) })
 	c.line("V/N", grey, ns, column(result.Curve, func(p analysis.CurvePoint) float64 { return p.Predicted }))

@@ -25,6 +25,8 @@ const (
 	scriptFile = "sweep.sbatch"
 	frozenFile = "submitted.toml"
 	jobFile    = "job.json"
+	// failedSuffix ends the name of the file that says why a run failed on its node.
+	failedSuffix = ".failed"
 )
 
 func command(ctx context.Context, dir, name string, args ...string) (string, error) {
@@ -56,7 +58,12 @@ func (s *Sweep) Submit(ctx context.Context) (job string, err error) {
 	}
 	var tasks []string
 	for i, r := range s.runs {
-		if done, err := train.Load(s.dir(r), predict.Options{}); r.wrong == nil && (err != nil || done.Status == train.Unfinished) {
+		if done, err := train.Load(s.dir(r), predict.Options{}); r.wrong != nil || err == nil && done.Status != train.Unfinished {
+			continue
+		}
+		if cause, err := os.ReadFile(s.dir(r) + failedSuffix); err == nil {
+			s.runs[i].wrong = fmt.Errorf("%s (remove %s to submit it again)", cause, s.dir(r)+failedSuffix)
+		} else {
 			tasks = append(tasks, strconv.Itoa(i))
 		}
 	}
@@ -112,6 +119,9 @@ func (s *Sweep) RunTask(ctx context.Context, task int) error {
 	}
 	s.options.Notifyf("task %d is %s", task, s.runs[task].name)
 	_, err := s.fit(ctx, s.runs[task], s.options)
+	if err != nil && ctx.Err() == nil {
+		return errors.Join(err, checkpoints.WriteFile(s.dir(s.runs[task])+failedSuffix, []byte(err.Error())))
+	}
 	if errors.Is(err, ErrRequeue) {
 		s.options.Notifyf("saved; requeueing")
 		job := os.Getenv("SLURM_ARRAY_JOB_ID") + "_" + strconv.Itoa(task)

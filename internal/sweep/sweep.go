@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -40,7 +39,7 @@ type run struct {
 	name     string
 	point    int
 	settings train.Settings
-	// wrong is set if the settings are impossible.
+	// wrong is set if the settings are impossible, or if the run failed on a node.
 	wrong error
 }
 
@@ -52,6 +51,11 @@ func Open(path, encoding string, o train.Options) (*Sweep, error) {
 	}
 	s := &Sweep{spec: spec, path: path, encoding: encoding, options: o, tables: map[string]func() (*data.Table, error){}}
 	points, err := s.points()
+	if names := zeros(s.shared); len(names) > 0 {
+		err = fmt.Errorf("%s must be above 0", names[0])
+	} else if err == nil && points[0]["members"] != nil && s.shared["state"] == nil {
+		err = errors.New("a table's held-out rows are each predicted by two members, so they cannot rank members; use nsde compare")
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -97,7 +101,7 @@ func newRun(settings train.Settings, point int, varied values) run {
 // zeros names the settings that are given as 0, where 0 would silently mean the default.
 func zeros(given values) (names []string) {
 	for _, name := range slices.Sorted(maps.Keys(given)) {
-		if s, _ := settingsOf(values{name: given[name]}); reflect.ValueOf(s).IsZero() {
+		if s, err := settingsOf(values{name: given[name]}); err == nil && reflect.ValueOf(s).IsZero() {
 			names = append(names, name)
 		}
 	}
@@ -147,65 +151,10 @@ func (s *Sweep) Run(ctx context.Context) (*Standings, error) {
 	}
 	defer folder.Unlock()
 	scores, failures := make([]*predict.Scores, len(s.runs)), make([]error, len(s.runs))
-	meter, compute := train.NewMeter(len(s.runs), s.options.Progress), s.options.Compute()
-	_ = compute.Blocks(len(s.runs), 1, func(i, _ int) error {
-		o := s.options
-		o.Notify, o.Progress, o.Threads = nil, meter.Job(i), max(1, compute.Workers()/len(s.runs))
-		scores[i], failures[i] = s.fit(ctx, s.runs[i], o)
-		meter.Finish(i)
-		return nil
-	})
+	train.SideBySide(len(s.runs), s.options, func(i int, o train.Options) { scores[i], failures[i] = s.fit(ctx, s.runs[i], o) })
 	if err := context.Cause(ctx); err != nil {
 		return nil, err
 	}
 	standings := s.rank(scores, failures)
 	return standings, checkpoints.WriteJSON(filepath.Join(s.options.Dir, File), standings)
-}
-
-// Standings rank a sweep's settings, best first.
-type Standings struct {
-	Data string `json:"data"`
-	// Score names the held-out score that ranks them, and Varied the settings that differ.
-	Score  string   `json:"score"`
-	Varied []string `json:"varied"`
-	Rows   []Row    `json:"ranking"`
-}
-
-// Row is one choice of settings, over its seeds.
-type Row struct {
-	Settings values `json:"settings"`
-	// Score is nil if every seed failed.
-	Score         *float64 `json:"score"`
-	StandardError float64  `json:"score_se"`
-	Runs          []string `json:"runs"`
-	Failures      []string `json:"failures,omitempty"`
-}
-
-func (s *Sweep) rank(scores []*predict.Scores, failures []error) *Standings {
-	all := &Standings{Data: s.Data, Score: "nll", Varied: slices.Sorted(maps.Keys(s.varied[0])), Rows: make([]Row, len(s.varied))}
-	losses := make([][]float64, len(s.varied))
-	for i, r := range s.runs {
-		row := &all.Rows[r.point]
-		if row.Settings, row.Runs = s.varied[r.point], append(row.Runs, r.name); failures[i] != nil {
-			row.Failures = append(row.Failures, fmt.Sprintf("%s failed: %v", r.name, failures[i]))
-			continue
-		}
-		if losses[r.point] = append(losses[r.point], scores[i].Loss()); scores[i].Classification != nil {
-			all.Score = "log_loss"
-		}
-		mean, standardError := train.MeanAndError(losses[r.point])
-		row.Score, row.StandardError = &mean, standardError
-	}
-	slices.SortStableFunc(all.Rows, func(a, b Row) int {
-		return cmp.Compare(*cmp.Or(a.Score, new(math.Inf(1))), *cmp.Or(b.Score, new(math.Inf(1))))
-	})
-	return all
-}
-
-// Failure is an error if no run succeeded.
-func (s *Standings) Failure() error {
-	if s.Rows[0].Score == nil {
-		return errors.New("every run of the sweep failed")
-	}
-	return nil
 }
