@@ -58,7 +58,7 @@ mkdir "$work"
 cp "$1" "$work/nsde"
 cd "$work"
 awk 'BEGIN { srand(1); print "x,y"; for (i = 0; i < 2000; i++) { x = rand(); print x "," sin(9 * x) + rand() / 9 } }' >"my data.csv"
-printf '%s\n' 'data = "my data.csv"' 'target = "y"' 'seeds = [1, 2]' '[slurm]' 'time = 10' >sweep.toml
+printf '%s\n' 'data = "my data.csv"' 'target = "y"' 'seeds = [1]' '[grid]' 'ignore = [[], ["typo"]]' '[slurm]' 'time = 10' >sweep.toml
 ./nsde sweep sweep.toml --out local >/dev/null
 
 job=$(./nsde sweep sweep.toml --out "on slurm" --slurm --save-every 100ms --json | tr -dc 0-9)
@@ -74,5 +74,6 @@ grep -q requeueing "$log"
 for path in local/run-*; do
   cmp "$path/checkpoint.safetensors" "on slurm/${path#local/}/checkpoint.safetensors"
 done
-./nsde sweep sweep.toml --out "on slurm" --slurm
+./nsde sweep sweep.toml --out "on slurm" --slurm | tee table.txt
+grep -q typo table.txt # the run that failed on its node is listed, not submitted again
 echo "A requeued job array gave the same bits as a local sweep."

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"gorgonia.org/gorgonia"
 
@@ -241,6 +242,18 @@ func TestLongHorizonKeepsStatesOnly(t *testing.T) {
 	}
 	if used := len(e.workers[0].tiles[0].memory); used > tapeBudget+2*steps*kernel.Vector {
 		t.Errorf("a tile holds %d numbers", used)
+	}
+}
+
+func TestIdleWorkersEnd(t *testing.T) {
+	c := newCrew(4)
+	c.run(100, func(int, int) {})
+	for h := range c.awake {
+		for start := time.Now(); c.awake[h].Load(); time.Sleep(time.Millisecond) {
+			if time.Since(start) > time.Minute {
+				t.Fatal("a helper still looks for work")
+			}
+		}
 	}
 }
 
