@@ -1,6 +1,8 @@
 package train
 
 import (
+	"os"
+	"path/filepath"
 	"reflect"
 	"testing"
 
@@ -68,5 +70,13 @@ func TestVerdictNeedsAClearPairedDifference(t *testing.T) {
 	}
 	if winner := verdict(2, 1.5, 4, 3.8, 6); winner != "" {
 		t.Errorf("a large but unsteady difference gave the winner %q", winner)
+	}
+}
+
+func TestSplitsFileTakesAnyLineEnding(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "splits")
+	must(0, os.WriteFile(path, []byte("0 1\r2,3\r\n\n4\n"), 0o644))
+	if splits := must(ReadSplits(path)); !reflect.DeepEqual(splits, [][]int{{0, 1}, {2, 3}, {4}}) {
+		t.Errorf("the splits are %v", splits)
 	}
 }

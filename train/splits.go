@@ -25,7 +25,7 @@ func ReadSplits(path string) ([][]int, error) {
 	}
 	text, _, err := transform.String(xunicode.BOMOverride(transform.Nop), string(content))
 	splits := [][]int{}
-	for i, line := range strings.Split(text, "\n") {
+	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n") {
 		var rows []int
 		for _, field := range strings.FieldsFunc(line, func(r rune) bool { return unicode.IsSpace(r) || r == ',' || r == ';' }) {
 			row, err := strconv.Atoi(field)
