@@ -1,6 +1,7 @@
 package analysis
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -42,11 +43,7 @@ func CheckSeries(m *predict.Model) (*Check, error) {
 	if m.Sample == nil {
 		return nil, predict.ErrNoSample
 	}
-	c := &Check{LongRun: []LongRun{}, Faults: []string{}}
-	if m.HeldOut != nil {
-		c.Transitions, c.Residuals = m.HeldOut.Rows, m.HeldOut.Residuals
-	}
-	c.Faults = append(c.Faults, ResidualFaults(c.Residuals)...)
+	c := CheckResiduals(cmp.Or(m.HeldOut, new(predict.Scores)))
 	if !m.Spec.Stochastic() || len(m.Inputs) > 0 {
 		return c, nil
 	}
@@ -78,12 +75,13 @@ func CheckSeries(m *predict.Model) (*Check, error) {
 	return c, err
 }
 
-// ResidualFaults puts each fault of the residuals in a sentence.
-func ResidualFaults(all []predict.Residuals) (sentences []string) {
-	for _, r := range all {
+// CheckResiduals is the part of a [Check] that scores alone give.
+func CheckResiduals(scores *predict.Scores) *Check {
+	c := &Check{Transitions: scores.Rows, Residuals: scores.Residuals, LongRun: []LongRun{}, Faults: []string{}}
+	for _, r := range c.Residuals {
 		for _, fault := range r.Faults {
-			sentences = append(sentences, fmt.Sprintf("The residuals of %s are not independent standard normals: %s.", r.State, fault))
+			c.Faults = append(c.Faults, fmt.Sprintf("The residuals of %s are not independent standard normals: %s.", r.State, fault))
 		}
 	}
-	return sentences
+	return c
 }

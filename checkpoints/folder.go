@@ -41,6 +41,9 @@ func Read(path string) (*File, error) {
 
 // CheckRun refuses a folder without a checkpoint.
 func CheckRun(dir string) error {
+	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
+		return fmt.Errorf("%s is a file, and this needs the folder that fit wrote", dir)
+	}
 	for _, name := range []string{Checkpoint, Previous} {
 		if _, err := os.Stat(filepath.Join(dir, name)); !errors.Is(err, fs.ErrNotExist) {
 			return nil // reading it names any other fault

@@ -3,6 +3,7 @@ package data
 import (
 	"fmt"
 	"math"
+	"strings"
 )
 
 // Named makes one row of codes from a value, as text, for each feature by name.
@@ -15,7 +16,7 @@ func (e Encoder) Named(values map[string]string) (Codes, error) {
 	}
 	for _, f := range e {
 		if _, err := t.Column(f.Name); err != nil {
-			return nil, fmt.Errorf("the model needs the covariate %q; say --covariates %s=VALUE", f.Name, f.Name)
+			return nil, fmt.Errorf("the model needs the covariate %q; say --covariates %s=VALUE", f.Name, strings.Join(e.Names(), "=VALUE,"))
 		}
 	}
 	if len(values) > len(e) {

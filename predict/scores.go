@@ -20,6 +20,15 @@ type Regression struct {
 	Coverage90 float64 `json:"coverage90"`
 }
 
+// Marginal scores one of several targets alone.
+type Marginal struct {
+	RMSE float64 `json:"rmse"`
+	// NLL is nil for a state of a series: a forecast's paths say too little of its far tails.
+	NLL        *float64 `json:"nll"`
+	CRPS       float64  `json:"crps"`
+	Coverage90 float64  `json:"coverage90"`
+}
+
 // Classification scores class probabilities.
 type Classification struct {
 	Accuracy float64 `json:"accuracy"`
@@ -34,7 +43,7 @@ type Scores struct {
 	*Regression
 	*Classification
 	// Targets scores each of several targets alone.
-	Targets map[string]Regression `json:"targets,omitempty"`
+	Targets map[string]Marginal `json:"targets,omitempty"`
 
 	// A series model is scored beside two simpler ones, and its residuals are checked.
 	RandomWalk *Regression `json:"random_walk,omitempty"`
@@ -76,9 +85,14 @@ func (m *Model) Score(rows *Rows, request Request) (*Scores, error) {
 	}
 	s := &Scores{Rows: rows.Len(), Regression: pooled}
 	if len(m.Targets) > 1 {
-		s.Targets = map[string]Regression{}
+		s.Targets = map[string]Marginal{}
 		for k, f := range m.Targets {
-			s.Targets[f.Name] = sheet.target(k)
+			own := sheet.target(k)
+			marginal := Marginal{RMSE: own.RMSE, CRPS: own.CRPS, Coverage90: own.Coverage90}
+			if m.Series == nil {
+				marginal.NLL = &own.NLL
+			}
+			s.Targets[f.Name] = marginal
 		}
 	}
 	if m.Series == nil {

@@ -121,7 +121,7 @@ func RestoreRun(run string, f *checkpoints.File, o Options) (*Model, error) {
 }
 
 // ErrNoSample reports that a model has no [Sample].
-var ErrNoSample = errors.New("this needs the run's " + checkpoints.Sample + "; nsde resume writes it again")
+var ErrNoSample = errors.New("this needs a run folder with its " + checkpoints.Sample + "; if that was removed, nsde resume writes it again")
 
 // File returns the sample as a safetensors file. A matrix has a row per column of the data.
 func (s *Sample) File() *checkpoints.File {

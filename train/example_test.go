@@ -4,13 +4,14 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"math"
+	"math/rand/v2"
 	"os"
 
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/nsde/nsde/data"
 	"github.com/nsde/nsde/graph"
-	"github.com/nsde/nsde/internal/synthetic"
 	"github.com/nsde/nsde/model"
 	"github.com/nsde/nsde/predict"
 	"github.com/nsde/nsde/train"
@@ -46,8 +47,12 @@ func ExampleFit_physics() {
 		return g.Add(g.Scale(-1, x), correction.Apply(g, "correction", x, model.Head{Outputs: 1}))
 	}
 
-	series := synthetic.OU(0.5, 1, 2000, 0.02).Sample(1)
-	fitted, err := train.Fit(context.Background(), series, train.Settings{State: []string{"x"}, Time: "t", Epochs: 20}, options)
+	rng, path := rand.New(rand.NewPCG(1, 1)), make([]float64, 2000)
+	for i := 1; i < len(path); i++ { // dX = −X dt + 0.5 dW
+		path[i] = path[i-1] - path[i-1]*0.02 + 0.5*math.Sqrt(0.02)*rng.NormFloat64()
+	}
+	series, _ := data.FromMatrix(mat.NewDense(len(path), 1, path), "x")
+	fitted, err := train.Fit(context.Background(), series, train.Settings{State: []string{"x"}, Dt: 0.02, Epochs: 20}, options)
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -107,7 +107,7 @@ func (c *Comparison) verdict(score string) Verdict {
 	for _, other := range c.Models {
 		mean, standardError := MeanAndError(floats.SubTo(make([]float64, c.Splits), other.Scores[score], best.Scores[score]))
 		if other.Model != best.Model && math.Abs(mean) <= critical*standardError {
-			level = append(level, fmt.Sprintf("%s (%+.3g ± %.2g)", other.Model, mean, critical*standardError))
+			level = append(level, fmt.Sprintf("%s (%+.2g to %+.2g)", other.Model, mean-critical*standardError, mean+critical*standardError))
 		}
 	}
 	if len(level) > 0 {

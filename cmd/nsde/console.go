@@ -85,6 +85,14 @@ func (c *console) endProgress() {
 	}
 }
 
+func lineWidth() uint {
+	const readable = 100
+	if columns, _, err := term.GetSize(int(os.Stdout.Fd())); err == nil && columns > 0 {
+		return uint(min(columns, readable))
+	}
+	return readable
+}
+
 // result prints a value as JSON, or else as sections for people.
 func (c *console) result(value any, sections ...prose.Section) error {
 	if c.endProgress(); c.json {
@@ -108,7 +116,7 @@ func (c *console) result(value any, sections ...prose.Section) error {
 			return err
 		}
 		for _, sentence := range s.Text {
-			fmt.Fprintln(c, wordwrap.WrapString(printable(sentence), 100))
+			fmt.Fprintln(c, wordwrap.WrapString(printable(sentence), lineWidth()))
 		}
 	}
 	return c.Flush()

@@ -32,7 +32,7 @@ func (c evalCommand) Run(out *console) error {
 	}
 	sections := []prose.Section{prose.Scores("Scores on "+c.Data, m, scores)}
 	if m.Series != nil {
-		sections = append(sections, prose.Check(&analysis.Check{Residuals: scores.Residuals, Faults: analysis.ResidualFaults(scores.Residuals)}))
+		sections = append(sections, prose.Check(analysis.CheckResiduals(scores)))
 	}
 	return out.result(scores, sections...)
 }

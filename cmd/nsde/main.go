@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"runtime/debug"
 	"strings"
 
 	"github.com/alecthomas/kong"
@@ -15,8 +16,9 @@ import (
 )
 
 type commands struct {
-	Config configFile `placeholder:"FILE" help:"TOML file of flags, under the same names. Flags win."`
-	JSON   bool       `help:"Print the result as JSON."`
+	Config  configFile       `placeholder:"FILE" help:"TOML file of flags, under the same names. Flags win."`
+	JSON    bool             `help:"Print the result as JSON."`
+	Version kong.VersionFlag `help:"Print the version."`
 
 	Demo     demoCommand     `cmd:"" help:"Run the whole job on generated data with a known truth."`
 	Describe describeCommand `cmd:"" help:"Show how a file is read."`
@@ -36,9 +38,16 @@ type commands struct {
 
 func main() { os.Exit(run(os.Args[1:])) }
 
+func version() string {
+	if build, ok := debug.ReadBuildInfo(); ok {
+		return build.Main.Version
+	}
+	return "unknown"
+}
+
 func run(args []string) int {
 	var cli commands
-	parser := kong.Must(&cli, kong.Name("nsde"),
+	parser := kong.Must(&cli, kong.Name("nsde"), kong.Vars{"version": version()},
 		kong.Description("Train, check and explain neural stochastic differential equations. Start with: nsde demo"),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, WrapUpperBound: 110}))
 	if len(args) == 0 || args[0] == "help" {

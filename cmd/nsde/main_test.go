@@ -141,6 +141,15 @@ func TestSeriesCommands(t *testing.T) {
 	s := newShell(t)
 	s.run("fit series.csv --state x --time t --epochs 20 --out run")
 	s.keys("eval run series.csv", "rows", "rmse", "nll", "crps", "coverage90", "linear.nll", "random_walk.nll")
+	if text := s.run("eval run series.csv"); !strings.Contains(text, "residuals of") {
+		t.Errorf("eval does not check the residuals:\n%s", text)
+	}
+	s.run("fit table.csv --state x1,x2 --dt 1 --epochs 1 --steps 1 --out two")
+	s.keys("eval two table.csv", "nll", "targets.x1.crps")
+	s.write("short.csv", strings.Join(strings.Split(s.read("series.csv"), "\n")[:4], "\n"))
+	if text := s.run("eval run short.csv"); !strings.Contains(text, "too few") || strings.Contains(text, "No fault") {
+		t.Errorf("eval checks two residuals:\n%s", text)
+	}
 	s.keys("analyze run --from -0.3 --to 0.4 --horizon 2", "pairs.times", "pairs.path", "pairs.action")
 	s.write("points.csv", "x\n0.1\nNA\n-0.2\n")
 	s.csv("field run points.csv", "x,drift_x,diffusion_x", 3)
@@ -220,6 +229,7 @@ func TestMistakesGetOneLine(t *testing.T) {
 		{"predict run series.csv", 1, `no column "x1"`},
 		{"predict run table.csv --quantiles 2", 2, "--quantiles"},
 		{"predict run table.csv --steps 2000000", 2, "--steps"},
+		{"resume table.csv", 1, "is a file"},
 		{"predict . table.csv", 1, "holds no checkpoint"},
 		{"analyze run --from 1,1 --to 0,0 --horizon -1", 2, "--horizon"},
 		{"simulate run --from 1 --horizon 1", 1, "time series"},

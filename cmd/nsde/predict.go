@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 
@@ -35,6 +36,9 @@ func (c predictCommand) Run(out *console) error {
 	m, err := c.load(out)
 	if err != nil {
 		return err
+	}
+	if m.Series != nil && c.Horizon == 0 {
+		out.notify(fmt.Sprintf("forecasting %.4g %s ahead, the median gap in training; --horizon sets another", m.Series.Gap, m.Series.Unit()))
 	}
 	var chosen []uint32
 	if c.Paths > 0 {

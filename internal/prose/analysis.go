@@ -14,7 +14,7 @@ import (
 func Analysis(m *predict.Model, r *analysis.Result) []Section {
 	sections := []Section{constants(m, r)}
 	if m.Series != nil {
-		sections = append(sections, stableStates(r))
+		sections = append(sections, stableStates(m, r))
 	}
 	sections = append(sections, actions(m, r))
 	if len(r.Pairs) == 1 && r.Pairs[0].Path != nil {
@@ -47,11 +47,20 @@ func constants(m *predict.Model, r *analysis.Result) Section {
 	return s
 }
 
-func stableStates(r *analysis.Result) Section {
+// LogDrift explains why a stable state need not be a zero of the drift that field prints.
+const LogDrift = "Under --log, a stable state is a zero of the logarithm's drift; the drift of the state itself is higher by diffusion²/(2·state)."
+
+func stableStates(m *predict.Model, r *analysis.Result) Section {
 	s := Section{Title: "Stable states of the drift (time is in " + r.TimeUnit + ")", Headed: true}
+	if len(m.Inputs) > 0 {
+		s.say("Covariates are at their means, unless --covariates sets them. Held-out transitions keep their own.")
+	}
 	if len(r.Stable) == 0 {
 		s.say("The drift has no stable state within the range of the data.")
 		return s
+	}
+	if m.Targets.Logarithmic() {
+		s.say(LogDrift)
 	}
 	s.row(append(slices.Clone(r.Coordinates), "relaxation time")...)
 	for _, stable := range r.Stable {
@@ -145,7 +154,7 @@ func maurey(model *predict.Model, m *analysis.Maurey) Section {
 	for _, p := range m.Curve {
 		s.row(strconv.Itoa(p.N), Number(p.Predicted), plusMinus(p.Measured, p.MeasuredSE), Number(p.Selected))
 	}
-	s.say("One path has variance V = %s; its certified bound is %s. The errors are on %d held-out rows that did not choose the paths, and cannot be measured below %s.",
+	s.say("One path has variance V = %s; its certified bound is %s. The errors are on %d held-out rows that did not choose the paths. They are against an estimate of F whose own squared error is about %s, so smaller ones are chance.",
 		Number(m.Variance), Number(m.VarianceBound), m.Rows, Number(m.Floor))
 	if model.Targets.Logarithmic() {
 		s.say("For a target under --log, they are errors of its logarithm.")

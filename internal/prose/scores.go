@@ -1,7 +1,9 @@
 package prose
 
 import (
+	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -65,7 +67,7 @@ func Scores(title string, m *predict.Model, scores *predict.Scores) Section {
 		line(ModelName(m.Spec.Kind), scores.Regression)
 		for _, f := range m.Targets {
 			if r, ok := scores.Targets[f.Name]; ok {
-				line("  "+f.Name, &r)
+				s.row("· "+f.Name, Number(r.RMSE), Number(*cmp.Or(r.NLL, new(math.NaN()))), Number(r.CRPS), percent(r.Coverage90))
 			}
 		}
 		if m.Linear != nil {
@@ -80,7 +82,7 @@ func Scores(title string, m *predict.Model, scores *predict.Scores) Section {
 func Check(c *analysis.Check) Section {
 	s := Section{Title: "Does the model describe the data?", Headed: true, Text: c.Faults}
 	if c.Transitions < predict.LeastResiduals {
-		s.say("There are too few held-out transitions to check the residuals.")
+		s.say("There are too few transitions to check the residuals.")
 		return s
 	}
 	s.row("residuals of", "mean (0)", "spread (1)", "excess kurtosis (0)", "lag-1 correlation (0)")
@@ -89,9 +91,9 @@ func Check(c *analysis.Check) Section {
 	}
 	if c.Passed() {
 		s.say("No fault found: the residuals look like independent standard normals.")
-		if len(c.LongRun) > 0 {
-			s.say("Long simulations match the distribution of the data, as far as the data can tell.")
-		}
+	}
+	if len(c.LongRun) > 0 && !slices.ContainsFunc(c.LongRun, func(l analysis.LongRun) bool { return l.Distance > l.Allowed }) {
+		s.say("Long simulations match the distribution of the data, as far as the data can tell.")
 	}
 	return s
 }
@@ -103,7 +105,11 @@ func Comparison(c *train.Comparison) Section {
 	for _, m := range c.Models {
 		cells := []string{m.Model, strconv.Itoa(m.Parameters)}
 		for _, name := range c.ScoreNames() {
-			cells = append(cells, plusMinus(m.Score(name)))
+			if mean, standardError := m.Score(name); name == "coverage90" || name == "accuracy" {
+				cells = append(cells, plusMinus(math.Round(1000*mean)/10, math.Round(1000*standardError)/10)+"%")
+			} else {
+				cells = append(cells, plusMinus(mean, standardError))
+			}
 		}
 		s.row(append(cells, fmt.Sprintf("%.1f", m.Seconds))...)
 	}

@@ -61,7 +61,7 @@ func (p *page) seriesVerdict(m *predict.Model, analysed *analysis.Result) {
 		p.conclude("It does %s a random walk, and its 90%% intervals hold %.0f%% of the next values.", versus(m.HeldOut.RandomWalk), 100*m.HeldOut.Coverage90)
 	}
 	if analysed == nil {
-		p.Verdict = append(p.Verdict, analysis.ResidualFaults(m.HeldOut.Residuals)...)
+		p.Verdict = append(p.Verdict, analysis.CheckResiduals(m.HeldOut).Faults...)
 	} else if p.Verdict = append(p.Verdict, analysed.Check.Faults...); analysed.Check.Passed() {
 		p.conclude("The checks of the model found no fault.")
 	}
@@ -145,6 +145,9 @@ func (p *page) phasePortrait(m *predict.Model, analysed *analysis.Result) error 
 		return err
 	}
 	c := p.chart("Phase portrait", m.Targets[0].Name, m.Targets[1].Name, "Arrows show the drift; longer ones are faster.")
+	if m.Targets.Logarithmic() {
+		c.Caption += " " + prose.LogDrift
+	}
 	c.points("data", faded(grey, 0x40), 1.4, sample.From[0], sample.From[1])
 	cellX, cellY := xs[1]-xs[0], ys[1]-ys[0]
 	speeds := column(locals, func(l predict.Local) float64 { return math.Hypot(l.Drift[0]/cellX, l.Drift[1]/cellY) })
