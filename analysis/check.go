@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"gonum.org/v1/gonum/stat"
 
@@ -19,7 +20,7 @@ type Check struct {
 	Residuals   []predict.Residuals `json:"residuals"`
 	// LongRun is empty for a model with covariates, whose future values are unknown.
 	LongRun []LongRun `json:"long_run"`
-	// Faults has every fault in a sentence. It is empty if the model passes.
+	// Faults puts the faults into words. It is empty if the model passes.
 	Faults []string `json:"faults"`
 }
 
@@ -79,8 +80,8 @@ func CheckSeries(m *predict.Model) (*Check, error) {
 func CheckResiduals(scores *predict.Scores) *Check {
 	c := &Check{Transitions: scores.Rows, Residuals: scores.Residuals, LongRun: []LongRun{}, Faults: []string{}}
 	for _, r := range c.Residuals {
-		for _, fault := range r.Faults {
-			c.Faults = append(c.Faults, fmt.Sprintf("The residuals of %s are not independent standard normals: %s.", r.State, fault))
+		if len(r.Faults) > 0 {
+			c.Faults = append(c.Faults, fmt.Sprintf("The residuals of %s are not independent standard normals. %s", r.State, strings.Join(r.Faults, " ")))
 		}
 	}
 	return c

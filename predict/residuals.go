@@ -46,11 +46,11 @@ func residualsOf(state string, rows *Rows, marks []mark) Residuals {
 			r.Faults = append(r.Faults, fmt.Sprintf(format, value))
 		}
 	}
-	fault(math.Abs(r.Mean), 0.1, 1/math.Sqrt(n), "their mean is %.2f, not 0: the drift is off here", r.Mean)
-	fault(r.Deviation-1, 0.1, 1/math.Sqrt(2*n), "their spread is %.2f, not 1: the data are noisier than the model", r.Deviation)
-	fault(1-r.Deviation, 0.1, 1/math.Sqrt(2*n), "their spread is %.2f, not 1: the data are calmer than the model", r.Deviation)
-	fault(r.ExcessKurtosis, 1, math.Sqrt(24/n), "their tails are heavy (excess kurtosis %.1f): jumps, or noise whose strength varies over time", r.ExcessKurtosis)
-	fault(-r.Autocorrelation, 0.06, 1/math.Sqrt(pairs), "each tends to undo the last (correlation %.2f), as with measurement noise", r.Autocorrelation)
-	fault(r.Autocorrelation, 0.06, 1/math.Sqrt(pairs), "each tends to repeat the last (correlation %.2f), as with a hidden state or smoothed data", r.Autocorrelation)
+	fault(math.Abs(r.Mean), 0.1, 1/math.Sqrt(n), "Their mean is %.2f, not 0: the drift is off here.", r.Mean)
+	fault(r.Deviation-1, 0.1, 1/math.Sqrt(2*n), "Their spread is %.2f, not 1: the data are noisier than the model.", r.Deviation)
+	fault(1-r.Deviation, 0.1, 1/math.Sqrt(2*n), "Their spread is %.2f, not 1: the data are calmer than the model.", r.Deviation)
+	fault(r.ExcessKurtosis, 1, math.Sqrt(24/n), "Their tails are heavy (excess kurtosis %.1f): jumps, or noise whose strength varies over time.", r.ExcessKurtosis)
+	fault(-r.Autocorrelation, 0.06, 1/math.Sqrt(pairs), "Each tends to undo the last (correlation %.2f), as with measurement noise.", r.Autocorrelation)
+	fault(r.Autocorrelation, 0.06, 1/math.Sqrt(pairs), "Each tends to repeat the last (correlation %.2f), as with a hidden state or smoothed data.", r.Autocorrelation)
 	return r
 }
