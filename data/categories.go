@@ -1,12 +1,43 @@
 package data
 
 import (
-	"cmp"
 	"math"
 	"slices"
 	"strings"
 	"unicode/utf8"
 )
+
+// maxSpellings is more than a model takes of levels or classes.
+const maxSpellings = 4096
+
+// spellings has how numbers such as 1B or 5% were written, should they turn out to be labels.
+type spellings struct {
+	texts []string
+	index map[string]int16
+	codes []int16 // by row; −1 for none
+}
+
+func (s *spellings) keep(row int, cell string) {
+	if len(s.texts) == maxSpellings {
+		return
+	}
+	code, known := s.index[cell]
+	if !known {
+		if s.index == nil {
+			s.index = map[string]int16{}
+		}
+		code, cell = int16(len(s.texts)), strings.Clone(cell)
+		s.index[cell], s.texts = code, append(s.texts, cell)
+	}
+	s.codes = append(padded(s.codes, row, -1), code)
+}
+
+func (s *spellings) label(row int, value float64) string {
+	if row < len(s.codes) && s.codes[row] >= 0 {
+		return s.texts[s.codes[row]]
+	}
+	return numberLabel(value)
+}
 
 func (c *cells) readCategories(col *Column, present int) {
 	col.Kind, col.Numbers, col.Codes = Category, nil, c.codes
@@ -19,15 +50,16 @@ func (c *cells) readCategories(col *Column, present int) {
 			spaced++
 		}
 	}
-	numberCodes := map[float64]int32{}
+	numberCodes := map[string]int32{}
 	for row, code := range c.codes {
 		if v := c.numbers[row]; code >= 0 {
 			col.Codes[row] = renumbered[code]
 		} else if !math.IsNaN(v) {
-			if _, ok := numberCodes[v]; !ok {
-				numberCodes[v], col.Levels = int32(len(col.Levels)), append(col.Levels, cmp.Or(c.spellings[v], numberLabel(v)))
+			label := c.spellings.label(row, v)
+			if _, ok := numberCodes[label]; !ok {
+				numberCodes[label], col.Levels = int32(len(col.Levels)), append(col.Levels, label)
 			}
-			col.Codes[row] = numberCodes[v]
+			col.Codes[row] = numberCodes[label]
 		}
 	}
 	// A level that hardly recurs teaches a model nothing.

@@ -20,14 +20,13 @@ type cells struct {
 	marksSeen [marks]int
 	order     string
 
-	numbers []float64
-	marks   []mark  // by row, once a spelling was ambiguous
-	codes   []int32 // by row, once a cell was not a number; −1 for a number
-	texts   []string
-	index   map[string]int32
-	written []string
-	// spellings has how the first numbers such as 1B or 5% were written, should they turn out to be labels.
-	spellings map[float64]string
+	numbers   []float64
+	marks     []mark  // by row, once a spelling was ambiguous
+	codes     []int32 // by row, once a cell was not a number; −1 for a number
+	texts     []string
+	index     map[string]int32
+	written   []string
+	spellings spellings
 }
 
 func (c *cells) addNumber(v float64) {
@@ -44,7 +43,7 @@ func (c *cells) addText(cell string) {
 		value, m, ok := parsePlain(cell)
 		if !ok {
 			if value, m, ok = parseDecorated(cell); ok {
-				c.keepSpelling(value, cell)
+				c.spellings.keep(len(c.numbers), cell)
 			}
 		}
 		if ok || cell == "" {
@@ -65,18 +64,6 @@ func (c *cells) addText(cell string) {
 	}
 	c.codes = append(padded(c.codes, len(c.numbers), -1), code)
 	c.addNumber(math.NaN())
-}
-
-// maxSpellings is more than a model takes of levels or classes.
-const maxSpellings = 4096
-
-func (c *cells) keepSpelling(value float64, cell string) {
-	if c.spellings == nil {
-		c.spellings = map[float64]string{}
-	}
-	if len(c.spellings) < maxSpellings && c.spellings[value] == "" {
-		c.spellings[value] = strings.Clone(cell)
-	}
 }
 
 func padded[T any](values []T, length int, fill T) []T {

@@ -82,7 +82,7 @@ func (f Feature) Width() int {
 
 // loose is a label without what varies between spellings: case, a full stop, or 1 against 1.0.
 func loose(label string) string {
-	if v, _, ok := parsePlain(label); ok {
+	if v, _, ok := parseNumber(label); ok {
 		return numberLabel(v)
 	}
 	return strings.TrimSuffix(fold(label), ".")

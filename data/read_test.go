@@ -151,6 +151,7 @@ func TestWhatAFileMeans(t *testing.T) {
 		{"x,y\n1,caf\xe9\n", Options{}, "line 2: the text is not UTF-8; try --encoding windows-1252"},
 		{"x,y\n1,caf\xe9\n", Options{Encoding: "windows-1252"}, "y:category=café"},
 		{"seat,x\n1A,1\n1B,2\n2A,3\n5%,4\n3A,5\n", Options{}, "seat:category=1A|1B|2A|5%|3A"},
+		{"grade,x\nA,1\nB,2\nA,3\n3,4\n3*,5\n", Options{}, "grade:category=A|B|A|3|3*"},
 		{"a,b,c,site\n,,,north\n1,2,3,south\n4,5,6,north\n", Options{}, "a:number=|1|4"},
 		{"price,tag\n1.659,a\n1.729,\"1,2\"\n1.559,b\n", Options{}, "price:number=1.659|1.729|1.559"},
 		{must(book.WriteToBuffer()).String(), Options{Decimal: Comma}, "x:number=1.234|1.25|2.5"},
@@ -218,6 +219,14 @@ func TestAmbiguousSpellingIsUnseen(t *testing.T) {
 	f := CategoryFeature(training, training.Columns[0], MaxLevels)
 	if row, label := f.Unseen(must(parse("gene,x\naa,1\nNA,2\nAA,3\n", Options{}))); row != 2 || label != "AA" {
 		t.Errorf("the first unseen level is %q, in row %d", label, row)
+	}
+}
+
+func TestLabelThatLooksLikeANumberMatchesAlone(t *testing.T) {
+	training := must(parse("seat,x\n1A,1\n1B,2\n2A,3\n", Options{}))
+	f := CategoryFeature(training, training.Columns[0], MaxLevels)
+	if codes := must(Encoder{f}.Codes(must(parse("seat,x\n1B,1\n", Options{})))); codes[0][0] != 1 {
+		t.Errorf("1B has the code %v among %q", codes[0][0], f.Levels)
 	}
 }
 

@@ -53,7 +53,10 @@ func (c Contest) Check(s Settings) error {
 			return err
 		}
 	}
-	return nil
+	if s.MaxGrowth != nil { // the SDE sets the others' size, even if it is not fitted
+		return cmp.Or(s.checkValues(), s.forKind(model.SDE).Check())
+	}
+	return s.checkValues()
 }
 
 // Compare fits every kind of model on the same splits, with the same seed, members

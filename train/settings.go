@@ -68,8 +68,8 @@ func (s Settings) each(visit func(name string, tag reflect.StructTag, value refl
 	}
 }
 
-// Check refuses impossible settings with a [predict.Refusal].
-func (s Settings) Check() error {
+// checkValues checks each setting by itself.
+func (s Settings) checkValues() error {
 	err := s.Validate()
 	s.each(func(name string, tag reflect.StructTag, value reflect.Value) {
 		var low, high float64
@@ -83,6 +83,14 @@ func (s Settings) Check() error {
 	})
 	if err != nil {
 		return predict.Refusef("%w", err)
+	}
+	return nil
+}
+
+// Check refuses impossible settings with a [predict.Refusal].
+func (s Settings) Check() error {
+	if err := s.checkValues(); err != nil {
+		return err
 	}
 	series, sde := len(s.State) > 0, s.Model == "" || s.Model == model.SDE
 	for _, rule := range []struct {

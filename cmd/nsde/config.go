@@ -15,6 +15,9 @@ type configFile string
 
 // BeforeResolve is called by kong once the command line is read.
 func (configFile) BeforeResolve(parsed *kong.Context, step *kong.Path) error {
+	if parsed.Selected() == nil {
+		return nil // kong goes on to ask for a command
+	}
 	path := string(parsed.FlagValue(step.Flag).(configFile))
 	var values map[string]any
 	if err := tomlfile.Read(path, &values); err != nil {

@@ -234,6 +234,8 @@ func TestMistakesGetOneLine(t *testing.T) {
 		{"analyze run --from 1,1 --to 0,0 --horizon -1", 2, "--horizon"},
 		{"simulate run --from 1 --horizon 1", 1, "time series"},
 		{"export run --out table.csv", 1, "not an export"},
+		{"--config typo.toml", 2, "expected one of"},
+		{"compare table.csv --target y --models sde --solver leap", 2, "--solver"},
 		{"launch", 2, "launch"},
 	} {
 		lines := strings.Split(strings.TrimSpace(s.expect(s.command(c.line), c.status)), "\n")

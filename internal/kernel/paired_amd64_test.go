@@ -3,6 +3,7 @@
 package kernel
 
 import (
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -10,7 +11,7 @@ import (
 )
 
 // pairing has the paired kernels also where they would not be faster.
-func pairing(t *testing.T) *Set[float32] {
+func pairing(t testing.TB) *Set[float32] {
 	s := Sets[float32]()[0]
 	if s.Name != "avx512" {
 		t.Skip("the paired kernels need AVX-512")
@@ -61,6 +62,25 @@ func TestPairedIsAccurateAtAnyScaleOfALane(t *testing.T) {
 		}
 		if same := got[i-i%lanes+i%8]; v != same && !math.IsNaN(scale) {
 			t.Fatalf("equal lanes give %g and %g", v, same)
+		}
+	}
+}
+
+func BenchmarkPaired(b *testing.B) {
+	s, rng := pairing(b), rand.New(rand.NewPCG(6, 6))
+	for _, width := range []int{64, 256} {
+		x, w, out, scratch := random(rng, width*TileLanes), random(rng, width*width), make([]float32, width*TileLanes), make([]float32, width*PairedScratch)
+		var p Packed[float32]
+		p.Pack(w, width, width, 1, width)
+		for name, run := range map[string]func(){
+			"plain":  func() { s.Dense(out, x, w, nil, nil, width, width, 1, width, TileLanes) },
+			"paired": func() { s.Paired(out, x, &p, nil, nil, scratch, TileLanes) },
+		} {
+			b.Run(fmt.Sprint(name, width), func(b *testing.B) {
+				for b.Loop() {
+					run()
+				}
+			})
 		}
 	}
 }

@@ -81,6 +81,10 @@ func Scores(title string, m *predict.Model, scores *predict.Scores) Section {
 // Check shows whether an SDE describes a series.
 func Check(c *analysis.Check) Section {
 	s := Section{Title: "Does the model describe the data?", Headed: true, Text: c.Faults}
+	if c.Transitions == 0 {
+		s.say("The residuals are checked once training has finished.")
+		return s
+	}
 	if c.Transitions < predict.LeastResiduals {
 		s.say("There are too few transitions to check the residuals.")
 		return s

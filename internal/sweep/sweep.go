@@ -53,7 +53,8 @@ func Open(path, encoding string, o train.Options) (*Sweep, error) {
 	points, err := s.points()
 	if names := zeros(s.shared); len(names) > 0 {
 		err = fmt.Errorf("%s must be above 0", names[0])
-	} else if err == nil && points[0]["members"] != nil && s.shared["state"] == nil {
+	} else if err == nil && s.shared["state"] == nil && points[0]["state"] == nil &&
+		slices.ContainsFunc(points, func(p values) bool { return !reflect.DeepEqual(p["members"], points[0]["members"]) }) {
 		err = errors.New("a table's held-out rows are each predicted by two members, so they cannot rank members; use nsde compare")
 	}
 	if err != nil {
@@ -101,7 +102,7 @@ func newRun(settings train.Settings, point int, varied values) run {
 // zeros names the settings that are given as 0, where 0 would silently mean the default.
 func zeros(given values) (names []string) {
 	for _, name := range slices.Sorted(maps.Keys(given)) {
-		if s, err := settingsOf(values{name: given[name]}); err == nil && reflect.ValueOf(s).IsZero() {
+		if s, err := settingsOf(values{name: given[name]}); err == nil && given[name] != "" && reflect.ValueOf(s).IsZero() {
 			names = append(names, name)
 		}
 	}
