@@ -1,4 +1,4 @@
-"""Time the peers and nsde one after the other, and print the ratios.
+"""Time the peers and nsde in turns, and print the ratios.
 
     python bench/speed.py PEERS_FOLDER --python ENV/bin/python [--diffrax-python ENV2/bin/python]
 
@@ -8,10 +8,12 @@ PEERS_FOLDER holds peers.py and workloads.json; its README says how to make the 
 from __future__ import annotations
 
 import argparse
+import json
 import statistics
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from common import build, header, json_lines, row
 
@@ -25,18 +27,31 @@ def main() -> None:
     parser.add_argument("--workloads", type=Path, help="default: the peers' own")
     parser.add_argument("--mode", choices=["train", "predict"], default="train")
     parser.add_argument("--seconds", type=float, default=2.0, help="timing window")
+    parser.add_argument("--rounds", type=int, default=3, help="turns of each side on each workload")
     parser.add_argument("--peak", type=float, help="the cores' FMA peak in GFLOP/s")
     parser.add_argument("--nsde", type=Path, help="a binary to use in place of a fresh build")
     args = parser.parse_args()
 
-    shared = ["--workloads", args.workloads or args.peers / "workloads.json", "--mode", args.mode, "--seconds", args.seconds]
-    script = [args.peers / "peers.py", *shared, "--peer"]
-    runs = json_lines(args.python, *script, *args.peer)
-    if args.diffrax_python:
-        runs += json_lines(args.diffrax_python, *script, "diffrax")
+    workloads = json.loads((args.workloads or args.peers / "workloads.json").read_text())
+    timed = []
     with tempfile.TemporaryDirectory() as folder:
-        nsde = args.nsde or build(Path(folder))
-        ours = json_lines(nsde, "bench", *shared)
+        nsde, one = args.nsde or build(Path(folder)), Path(folder) / "workload.json"
+        shared = ["--workloads", one, "--mode", args.mode, "--seconds", args.seconds]
+        script = [args.peers / "peers.py", *shared, "--peer"]
+        for workload in workloads * args.rounds:
+            one.write_text(json.dumps([workload]))
+            timed += json_lines(args.python, *script, *args.peer)
+            if args.diffrax_python:
+                timed += json_lines(args.diffrax_python, *script, "diffrax")
+            timed += json_lines(nsde, "bench", *shared)
+
+    # Other tenants of a machine only ever slow a run, so each side keeps its fastest round.
+    fastest: dict[tuple[str, str], Any] = {}
+    for run in timed:
+        key = run["workload"], run.get("peer", "nsde")
+        fastest[key] = min(fastest.get(key, run), run, key=lambda r: r["ms_per_step"])
+    runs = [run for run in fastest.values() if "peer" in run]
+    ours = [run for run in fastest.values() if "peer" not in run]
 
     peers, ratios = list(dict.fromkeys(run["peer"] for run in runs)), []
     header("Workload", *(f"{peer} ms" for peer in peers), "nsde ms", "Best peer ÷ nsde", "GFLOP/s")

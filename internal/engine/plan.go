@@ -14,7 +14,8 @@ type instruction[T kernel.Float] struct {
 	// sums is where Outer and RowSum add, in a chunk's partial sums.
 	sums int
 	// packed is the weight of a Dense in the loop, if the kernels would rather have it so.
-	packed *kernel.Packed[T]
+	packed    *kernel.Packed[T]
+	afterTanh bool
 }
 
 // strides are how far apart the weights of a Dense lie, from output to output and from input to input.
@@ -65,6 +66,7 @@ func newPlan[T kernel.Float](lowered *program.Program, want program.Wanted, kern
 			resolved := instruction[T]{
 				Instruction: in, a: T(in.A), b: T(in.B),
 				out: p.Slots[in.Out], x: p.Slots[in.In[0]], y: p.Slots[in.In[1]],
+				afterTanh: in.Op == program.Dense && phase == program.Step && finished.FromTanh(in.In[0]),
 			}
 			if in.Op == program.Outer || in.Op == program.RowSum {
 				key := sumKey{in.Op, in.Trained().Offset}
@@ -74,7 +76,7 @@ func newPlan[T kernel.Float](lowered *program.Program, want program.Wanted, kern
 				}
 				resolved.sums = sums[key]
 			}
-			if looped := phase == program.Step || phase == program.ReverseStep; looped && in.Op == program.Dense && kernels.Pairs(resolved.out.Rows, resolved.x.Rows) {
+			if looped := phase == program.Step || phase == program.ReverseStep; looped && in.Op == program.Dense && kernels.Pairs(resolved.out.Rows, resolved.x.Rows, resolved.afterTanh) {
 				resolved.packed = new(kernel.Packed[T])
 				p.packing, p.widest = append(p.packing, resolved), max(p.widest, resolved.x.Rows)
 			}

@@ -198,7 +198,11 @@ func (t *tile[T]) run(phase program.Phase, step int) {
 		case program.Dense:
 			bias := t.matrix(in.Bias, t.weights)
 			if in.packed != nil && t.paired && in.packed.Usable() {
-				k.Paired(out, x, in.packed, bias, y, t.memory[t.spare*lanes:], lanes)
+				scratch := t.memory[t.spare*lanes:]
+				if in.afterTanh {
+					scratch = nil
+				}
+				k.Paired(out, x, in.packed, bias, y, scratch, lanes)
 				continue
 			}
 			perOut, perIn := in.strides()

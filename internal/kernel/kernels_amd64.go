@@ -170,7 +170,7 @@ func routeAVX2(out []float32, x []float32, addend []float32, ends []int32, sourc
 func spreadAVX2(out []float32, x []float32, sources []int32, rows int, columns int)
 
 //go:noescape
-func paired16AVX512(out []float32, x []float32, packed []float32, bias []float32, addend []float32, scaled []float32, outs int, ins int, lanes int, size float32)
+func paired16AVX512(out []float32, x []float32, packed []float32, bias []float32, addend []float32, scaled []float32, outs int, ins int, lanes int, norm float32, unit float32)
 
 //go:noescape
-func paired32AVX512(out []float32, x []float32, packed []float32, bias []float32, addend []float32, scaled []float32, outs int, ins int, lanes int, size float32)
+func paired32AVX512(out []float32, x []float32, packed []float32, bias []float32, addend []float32, scaled []float32, outs int, ins int, lanes int, norm float32, unit float32)

@@ -9058,1739 +9058,1846 @@ l356:
 	VZEROUPPER
 	RET
 
-// func paired16AVX512(out []float32, x []float32, packed []float32, bias []float32, addend []float32, scaled []float32, outs int, ins int, lanes int, size float32)
+// func paired16AVX512(out []float32, x []float32, packed []float32, bias []float32, addend []float32, scaled []float32, outs int, ins int, lanes int, norm float32, unit float32)
 // Requires: AVX, AVX512DQ, AVX512F, CMOV
-TEXT ·paired16AVX512(SB), NOSPLIT, $0-172
-	MOVQ   lanes+160(FP), AX
-	SHLQ   $0x02, AX
-	MOVQ   x_base+24(FP), CX
-	MOVQ   ins+152(FP), DX
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	CMPQ   DX, $0x00000004
-	JL     l360
+TEXT ·paired16AVX512(SB), NOSPLIT, $0-176
+	MOVQ         lanes+160(FP), AX
+	SHLQ         $0x02, AX
+	MOVQ         x_base+24(FP), CX
+	MOVQ         AX, DX
+	VXORPS       Z0, Z0, Z0
+	VBROADCASTSS unit+172(FP), Z1
+	CMPQ         scaled_len+128(FP), $0x00000000
+	JE           l359
+	MOVQ         x_base+24(FP), CX
+	MOVQ         ins+152(FP), DX
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	CMPQ         DX, $0x00000004
+	JL           l362
 
-l359:
-	VMOVUPS     (CX), Z4
-	VFMADD231PS Z4, Z4, Z0
+l361:
+	VMOVUPS     (CX), Z6
+	VFMADD231PS Z6, Z6, Z2
 	ADDQ        AX, CX
-	VMOVUPS     (CX), Z4
-	VFMADD231PS Z4, Z4, Z1
+	VMOVUPS     (CX), Z6
+	VFMADD231PS Z6, Z6, Z3
 	ADDQ        AX, CX
-	VMOVUPS     (CX), Z4
-	VFMADD231PS Z4, Z4, Z2
+	VMOVUPS     (CX), Z6
+	VFMADD231PS Z6, Z6, Z4
 	ADDQ        AX, CX
-	VMOVUPS     (CX), Z4
-	VFMADD231PS Z4, Z4, Z3
+	VMOVUPS     (CX), Z6
+	VFMADD231PS Z6, Z6, Z5
 	ADDQ        AX, CX
 	SUBQ        $0x00000004, DX
 	CMPQ        DX, $0x00000004
-	JGE         l359
-
-l360:
-	CMPQ DX, $0x00000001
-	JL   l362
-
-l361:
-	VMOVUPS     (CX), Z4
-	VFMADD231PS Z4, Z4, Z0
-	ADDQ        AX, CX
-	SUBQ        $0x00000001, DX
-	CMPQ        DX, $0x00000001
 	JGE         l361
 
 l362:
-	VADDPS       Z1, Z0, Z0
-	VADDPS       Z3, Z2, Z1
-	VADDPS       Z1, Z0, Z0
-	VSQRTPS      Z0, Z0
-	VBROADCASTSS size+168(FP), Z1
-	VBROADCASTSS c1e3ce508<>+0(SB), Z2
-	VMAXPS       Z0, Z2, Z2
-	VDIVPS       Z2, Z1, Z1
+	CMPQ DX, $0x00000001
+	JL   l364
+
+l363:
+	VMOVUPS     (CX), Z6
+	VFMADD231PS Z6, Z6, Z2
+	ADDQ        AX, CX
+	SUBQ        $0x00000001, DX
+	CMPQ        DX, $0x00000001
+	JGE         l363
+
+l364:
+	VADDPS       Z3, Z2, Z2
+	VADDPS       Z5, Z4, Z3
+	VADDPS       Z3, Z2, Z2
+	VSQRTPS      Z2, Z2
+	VBROADCASTSS norm+168(FP), Z3
+	VDIVPS       Z3, Z2, Z2
+	VBROADCASTSS c3f800000<>+0(SB), Z3
+	VBROADCASTSS c1e3ce508<>+0(SB), Z4
+	VMAXPS       Z2, Z4, Z4
+	VDIVPS       Z4, Z3, Z3
 	MOVQ         x_base+24(FP), CX
 	MOVQ         scaled_base+120(FP), DX
 	MOVQ         ins+152(FP), BX
-	VXORPS       Z2, Z2, Z2
 	CMPQ         BX, $0x00000003
-	JL           l364
+	JL           l366
 
-l363:
-	VMOVUPS      (CX), Z3
-	VMULPS       Z1, Z3, Z3
-	VMOVUPS      Z3, (DX)
-	ADDQ         AX, CX
-	ADDQ         $0x00000040, DX
+l365:
 	VMOVUPS      (CX), Z4
-	VMULPS       Z1, Z4, Z4
+	ADDQ         AX, CX
+	VMULPS       Z3, Z4, Z4
 	VMOVUPS      Z4, (DX)
-	ADDQ         AX, CX
 	ADDQ         $0x00000040, DX
-	VFNMADD231PS Z4, Z3, Z2
-	VMOVUPS      (CX), Z3
-	VMULPS       Z1, Z3, Z3
-	VMOVUPS      Z3, (DX)
+	VMOVUPS      (CX), Z5
 	ADDQ         AX, CX
+	VMULPS       Z3, Z5, Z5
+	VMOVUPS      Z5, (DX)
+	ADDQ         $0x00000040, DX
+	VFNMADD231PS Z5, Z4, Z0
+	VMOVUPS      (CX), Z4
+	ADDQ         AX, CX
+	VMULPS       Z3, Z4, Z4
+	VMOVUPS      Z4, (DX)
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x00000003, BX
 	CMPQ         BX, $0x00000003
-	JGE          l363
+	JGE          l365
 
-l364:
+l366:
 	CMPQ BX, $0x00000001
-	JL   l366
+	JL   l368
 
-l365:
-	VMOVUPS (CX), Z3
-	VMULPS  Z1, Z3, Z3
-	VMOVUPS Z3, (DX)
+l367:
+	VMOVUPS (CX), Z4
 	ADDQ    AX, CX
+	VMULPS  Z3, Z4, Z4
+	VMOVUPS Z4, (DX)
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x00000001, BX
 	CMPQ    BX, $0x00000001
-	JGE     l365
+	JGE     l367
 
-l366:
-	VBROADCASTSS size+168(FP), Z1
-	VDIVPS       Z1, Z0, Z0
-	MOVQ         out_base+0(FP), CX
-	MOVQ         packed_base+48(FP), DX
-	MOVQ         outs+144(FP), BX
-	MOVQ         addend_base+96(FP), SI
-	CMPQ         bias_len+80(FP), $0x00000000
-	CMOVQNE      bias_base+72(FP), SI
-	CMPQ         BX, $0x00000008
-	JL           l368
+l368:
+	VMULPS Z2, Z1, Z1
+	MOVQ   scaled_base+120(FP), CX
+	MOVQ   $0x00000040, DX
+	JMP    l360
 
-l367:
-	MOVQ         scaled_base+120(FP), DI
-	MOVQ         ins+152(FP), R8
-	VBROADCASTSS (DX), Z1
-	VSUBPS       Z1, Z2, Z1
-	VBROADCASTSS 4(DX), Z3
-	VSUBPS       Z3, Z2, Z3
-	VBROADCASTSS 8(DX), Z4
-	VSUBPS       Z4, Z2, Z4
-	VBROADCASTSS 12(DX), Z5
-	VSUBPS       Z5, Z2, Z5
-	VBROADCASTSS 16(DX), Z6
-	VSUBPS       Z6, Z2, Z6
-	VBROADCASTSS 20(DX), Z7
-	VSUBPS       Z7, Z2, Z7
-	VBROADCASTSS 24(DX), Z8
-	VSUBPS       Z8, Z2, Z8
-	VBROADCASTSS 28(DX), Z9
-	VSUBPS       Z9, Z2, Z9
-	ADDQ         $0x20, DX
-	CMPQ         R8, $0x00000003
-	JL           l370
+l359:
+	MOVQ x_base+24(FP), BX
+	MOVQ scaled_base+120(FP), SI
+	MOVQ ins+152(FP), SI
+	CMPQ SI, $0x00000003
+	JL   l370
 
 l369:
-	VMOVUPS      (DI), Z10
-	VMOVUPS      64(DI), Z11
-	VBROADCASTSS (DX), Z12
-	VADDPS       Z12, Z11, Z12
-	VBROADCASTSS 32(DX), Z13
-	VADDPS       Z13, Z10, Z13
-	VFMADD231PS  Z13, Z12, Z1
-	VBROADCASTSS 4(DX), Z12
-	VADDPS       Z12, Z11, Z12
-	VBROADCASTSS 36(DX), Z13
-	VADDPS       Z13, Z10, Z13
-	VFMADD231PS  Z13, Z12, Z3
-	VBROADCASTSS 8(DX), Z12
-	VADDPS       Z12, Z11, Z12
-	VBROADCASTSS 40(DX), Z13
-	VADDPS       Z13, Z10, Z13
-	VFMADD231PS  Z13, Z12, Z4
-	VBROADCASTSS 12(DX), Z12
-	VADDPS       Z12, Z11, Z12
-	VBROADCASTSS 44(DX), Z13
-	VADDPS       Z13, Z10, Z13
-	VFMADD231PS  Z13, Z12, Z5
-	VBROADCASTSS 16(DX), Z12
-	VADDPS       Z12, Z11, Z12
-	VBROADCASTSS 48(DX), Z13
-	VADDPS       Z13, Z10, Z13
-	VFMADD231PS  Z13, Z12, Z6
-	VBROADCASTSS 20(DX), Z12
-	VADDPS       Z12, Z11, Z12
-	VBROADCASTSS 52(DX), Z13
-	VADDPS       Z13, Z10, Z13
-	VFMADD231PS  Z13, Z12, Z7
-	VBROADCASTSS 24(DX), Z12
-	VADDPS       Z12, Z11, Z12
-	VBROADCASTSS 56(DX), Z13
-	VADDPS       Z13, Z10, Z13
-	VFMADD231PS  Z13, Z12, Z8
-	VBROADCASTSS 28(DX), Z12
-	VADDPS       Z12, Z11, Z11
-	VBROADCASTSS 60(DX), Z12
-	VADDPS       Z12, Z10, Z10
-	VFMADD231PS  Z10, Z11, Z9
-	VMOVUPS      128(DI), Z10
-	VBROADCASTSS 64(DX), Z11
-	VFMADD231PS  Z11, Z10, Z1
-	VBROADCASTSS 68(DX), Z11
-	VFMADD231PS  Z11, Z10, Z3
-	VBROADCASTSS 72(DX), Z11
-	VFMADD231PS  Z11, Z10, Z4
-	VBROADCASTSS 76(DX), Z11
-	VFMADD231PS  Z11, Z10, Z5
-	VBROADCASTSS 80(DX), Z11
-	VFMADD231PS  Z11, Z10, Z6
-	VBROADCASTSS 84(DX), Z11
-	VFMADD231PS  Z11, Z10, Z7
-	VBROADCASTSS 88(DX), Z11
-	VFMADD231PS  Z11, Z10, Z8
-	VBROADCASTSS 92(DX), Z11
-	VFMADD231PS  Z11, Z10, Z9
-	ADDQ         $0x000000c0, DI
-	ADDQ         $0x60, DX
-	SUBQ         $0x00000003, R8
-	CMPQ         R8, $0x00000003
+	VMOVUPS      (BX), Z2
+	ADDQ         AX, BX
+	VMOVUPS      (BX), Z3
+	ADDQ         AX, BX
+	VFNMADD231PS Z3, Z2, Z0
+	VMOVUPS      (BX), Z2
+	ADDQ         AX, BX
+	SUBQ         $0x00000003, SI
+	CMPQ         SI, $0x00000003
 	JGE          l369
 
 l370:
-	CMPQ R8, $0x00000001
+	CMPQ SI, $0x00000001
 	JL   l372
 
 l371:
-	VMOVUPS      (DI), Z10
-	VBROADCASTSS (DX), Z11
-	VFMADD231PS  Z11, Z10, Z1
-	VBROADCASTSS 4(DX), Z11
-	VFMADD231PS  Z11, Z10, Z3
-	VBROADCASTSS 8(DX), Z11
-	VFMADD231PS  Z11, Z10, Z4
-	VBROADCASTSS 12(DX), Z11
-	VFMADD231PS  Z11, Z10, Z5
-	VBROADCASTSS 16(DX), Z11
-	VFMADD231PS  Z11, Z10, Z6
-	VBROADCASTSS 20(DX), Z11
-	VFMADD231PS  Z11, Z10, Z7
-	VBROADCASTSS 24(DX), Z11
-	VFMADD231PS  Z11, Z10, Z8
-	VBROADCASTSS 28(DX), Z11
-	VFMADD231PS  Z11, Z10, Z9
-	ADDQ         $0x00000040, DI
-	ADDQ         $0x20, DX
-	SUBQ         $0x00000001, R8
-	CMPQ         R8, $0x00000001
-	JGE          l371
+	VMOVUPS (BX), Z2
+	ADDQ    AX, BX
+	SUBQ    $0x00000001, SI
+	CMPQ    SI, $0x00000001
+	JGE     l371
 
 l372:
-	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l373
-	VBROADCASTSS (SI), Z10
-	ADDQ         $0x04, SI
-	JMP          l374
+l360:
+	MOVQ    out_base+0(FP), BX
+	MOVQ    packed_base+48(FP), SI
+	MOVQ    outs+144(FP), DI
+	MOVQ    addend_base+96(FP), R8
+	CMPQ    bias_len+80(FP), $0x00000000
+	CMOVQNE bias_base+72(FP), R8
+	CMPQ    DI, $0x00000008
+	JL      l374
 
 l373:
-	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l375
-	VMOVUPS (SI), Z10
-	ADDQ    AX, SI
-	JMP     l376
+	MOVQ         CX, R9
+	MOVQ         ins+152(FP), R10
+	VBROADCASTSS (SI), Z2
+	VSUBPS       Z2, Z0, Z2
+	VBROADCASTSS 4(SI), Z3
+	VSUBPS       Z3, Z0, Z3
+	VBROADCASTSS 8(SI), Z4
+	VSUBPS       Z4, Z0, Z4
+	VBROADCASTSS 12(SI), Z5
+	VSUBPS       Z5, Z0, Z5
+	VBROADCASTSS 16(SI), Z6
+	VSUBPS       Z6, Z0, Z6
+	VBROADCASTSS 20(SI), Z7
+	VSUBPS       Z7, Z0, Z7
+	VBROADCASTSS 24(SI), Z8
+	VSUBPS       Z8, Z0, Z8
+	VBROADCASTSS 28(SI), Z9
+	VSUBPS       Z9, Z0, Z9
+	ADDQ         $0x20, SI
+	CMPQ         R10, $0x00000003
+	JL           l376
 
 l375:
-	VXORPS Z10, Z10, Z10
-	ADDQ   AX, SI
+	VMOVUPS      (R9), Z10
+	VMOVUPS      (R9)(DX*1), Z11
+	VBROADCASTSS (SI), Z12
+	VADDPS       Z12, Z11, Z12
+	VBROADCASTSS 32(SI), Z13
+	VADDPS       Z13, Z10, Z13
+	VFMADD231PS  Z13, Z12, Z2
+	VBROADCASTSS 4(SI), Z12
+	VADDPS       Z12, Z11, Z12
+	VBROADCASTSS 36(SI), Z13
+	VADDPS       Z13, Z10, Z13
+	VFMADD231PS  Z13, Z12, Z3
+	VBROADCASTSS 8(SI), Z12
+	VADDPS       Z12, Z11, Z12
+	VBROADCASTSS 40(SI), Z13
+	VADDPS       Z13, Z10, Z13
+	VFMADD231PS  Z13, Z12, Z4
+	VBROADCASTSS 12(SI), Z12
+	VADDPS       Z12, Z11, Z12
+	VBROADCASTSS 44(SI), Z13
+	VADDPS       Z13, Z10, Z13
+	VFMADD231PS  Z13, Z12, Z5
+	VBROADCASTSS 16(SI), Z12
+	VADDPS       Z12, Z11, Z12
+	VBROADCASTSS 48(SI), Z13
+	VADDPS       Z13, Z10, Z13
+	VFMADD231PS  Z13, Z12, Z6
+	VBROADCASTSS 20(SI), Z12
+	VADDPS       Z12, Z11, Z12
+	VBROADCASTSS 52(SI), Z13
+	VADDPS       Z13, Z10, Z13
+	VFMADD231PS  Z13, Z12, Z7
+	VBROADCASTSS 24(SI), Z12
+	VADDPS       Z12, Z11, Z12
+	VBROADCASTSS 56(SI), Z13
+	VADDPS       Z13, Z10, Z13
+	VFMADD231PS  Z13, Z12, Z8
+	VBROADCASTSS 28(SI), Z12
+	VADDPS       Z12, Z11, Z11
+	VBROADCASTSS 60(SI), Z12
+	VADDPS       Z12, Z10, Z10
+	VFMADD231PS  Z10, Z11, Z9
+	VMOVUPS      (R9)(DX*2), Z10
+	VBROADCASTSS 64(SI), Z11
+	VFMADD231PS  Z11, Z10, Z2
+	VBROADCASTSS 68(SI), Z11
+	VFMADD231PS  Z11, Z10, Z3
+	VBROADCASTSS 72(SI), Z11
+	VFMADD231PS  Z11, Z10, Z4
+	VBROADCASTSS 76(SI), Z11
+	VFMADD231PS  Z11, Z10, Z5
+	VBROADCASTSS 80(SI), Z11
+	VFMADD231PS  Z11, Z10, Z6
+	VBROADCASTSS 84(SI), Z11
+	VFMADD231PS  Z11, Z10, Z7
+	VBROADCASTSS 88(SI), Z11
+	VFMADD231PS  Z11, Z10, Z8
+	VBROADCASTSS 92(SI), Z11
+	VFMADD231PS  Z11, Z10, Z9
+	ADDQ         DX, R9
+	ADDQ         DX, R9
+	ADDQ         DX, R9
+	ADDQ         $0x60, SI
+	SUBQ         $0x00000003, R10
+	CMPQ         R10, $0x00000003
+	JGE          l375
 
 l376:
-l374:
-	VFMADD213PS  Z10, Z0, Z1
-	VMOVUPS      Z1, (CX)
-	ADDQ         AX, CX
-	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l377
-	VBROADCASTSS (SI), Z1
-	ADDQ         $0x04, SI
-	JMP          l378
+	CMPQ R10, $0x00000001
+	JL   l378
 
 l377:
-	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l379
-	VMOVUPS (SI), Z1
-	ADDQ    AX, SI
-	JMP     l380
+	VMOVUPS      (R9), Z10
+	VBROADCASTSS (SI), Z11
+	VFMADD231PS  Z11, Z10, Z2
+	VBROADCASTSS 4(SI), Z11
+	VFMADD231PS  Z11, Z10, Z3
+	VBROADCASTSS 8(SI), Z11
+	VFMADD231PS  Z11, Z10, Z4
+	VBROADCASTSS 12(SI), Z11
+	VFMADD231PS  Z11, Z10, Z5
+	VBROADCASTSS 16(SI), Z11
+	VFMADD231PS  Z11, Z10, Z6
+	VBROADCASTSS 20(SI), Z11
+	VFMADD231PS  Z11, Z10, Z7
+	VBROADCASTSS 24(SI), Z11
+	VFMADD231PS  Z11, Z10, Z8
+	VBROADCASTSS 28(SI), Z11
+	VFMADD231PS  Z11, Z10, Z9
+	ADDQ         DX, R9
+	ADDQ         $0x20, SI
+	SUBQ         $0x00000001, R10
+	CMPQ         R10, $0x00000001
+	JGE          l377
+
+l378:
+	CMPQ         bias_len+80(FP), $0x00000000
+	JE           l379
+	VBROADCASTSS (R8), Z10
+	ADDQ         $0x04, R8
+	JMP          l380
 
 l379:
-	VXORPS Z1, Z1, Z1
-	ADDQ   AX, SI
-
-l380:
-l378:
-	VFMADD213PS  Z1, Z0, Z3
-	VMOVUPS      Z3, (CX)
-	ADDQ         AX, CX
-	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l381
-	VBROADCASTSS (SI), Z1
-	ADDQ         $0x04, SI
-	JMP          l382
+	CMPQ    addend_len+104(FP), $0x00000000
+	JE      l381
+	VMOVUPS (R8), Z10
+	ADDQ    AX, R8
+	JMP     l382
 
 l381:
-	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l383
-	VMOVUPS (SI), Z1
-	ADDQ    AX, SI
-	JMP     l384
+	VXORPS Z10, Z10, Z10
+	ADDQ   AX, R8
+
+l382:
+l380:
+	VFMADD213PS  Z10, Z1, Z2
+	VMOVUPS      Z2, (BX)
+	ADDQ         AX, BX
+	CMPQ         bias_len+80(FP), $0x00000000
+	JE           l383
+	VBROADCASTSS (R8), Z2
+	ADDQ         $0x04, R8
+	JMP          l384
 
 l383:
-	VXORPS Z1, Z1, Z1
-	ADDQ   AX, SI
-
-l384:
-l382:
-	VFMADD213PS  Z1, Z0, Z4
-	VMOVUPS      Z4, (CX)
-	ADDQ         AX, CX
-	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l385
-	VBROADCASTSS (SI), Z1
-	ADDQ         $0x04, SI
-	JMP          l386
+	CMPQ    addend_len+104(FP), $0x00000000
+	JE      l385
+	VMOVUPS (R8), Z2
+	ADDQ    AX, R8
+	JMP     l386
 
 l385:
-	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l387
-	VMOVUPS (SI), Z1
-	ADDQ    AX, SI
-	JMP     l388
+	VXORPS Z2, Z2, Z2
+	ADDQ   AX, R8
+
+l386:
+l384:
+	VFMADD213PS  Z2, Z1, Z3
+	VMOVUPS      Z3, (BX)
+	ADDQ         AX, BX
+	CMPQ         bias_len+80(FP), $0x00000000
+	JE           l387
+	VBROADCASTSS (R8), Z2
+	ADDQ         $0x04, R8
+	JMP          l388
 
 l387:
-	VXORPS Z1, Z1, Z1
-	ADDQ   AX, SI
-
-l388:
-l386:
-	VFMADD213PS  Z1, Z0, Z5
-	VMOVUPS      Z5, (CX)
-	ADDQ         AX, CX
-	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l389
-	VBROADCASTSS (SI), Z1
-	ADDQ         $0x04, SI
-	JMP          l390
+	CMPQ    addend_len+104(FP), $0x00000000
+	JE      l389
+	VMOVUPS (R8), Z2
+	ADDQ    AX, R8
+	JMP     l390
 
 l389:
-	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l391
-	VMOVUPS (SI), Z1
-	ADDQ    AX, SI
-	JMP     l392
+	VXORPS Z2, Z2, Z2
+	ADDQ   AX, R8
+
+l390:
+l388:
+	VFMADD213PS  Z2, Z1, Z4
+	VMOVUPS      Z4, (BX)
+	ADDQ         AX, BX
+	CMPQ         bias_len+80(FP), $0x00000000
+	JE           l391
+	VBROADCASTSS (R8), Z2
+	ADDQ         $0x04, R8
+	JMP          l392
 
 l391:
-	VXORPS Z1, Z1, Z1
-	ADDQ   AX, SI
-
-l392:
-l390:
-	VFMADD213PS  Z1, Z0, Z6
-	VMOVUPS      Z6, (CX)
-	ADDQ         AX, CX
-	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l393
-	VBROADCASTSS (SI), Z1
-	ADDQ         $0x04, SI
-	JMP          l394
+	CMPQ    addend_len+104(FP), $0x00000000
+	JE      l393
+	VMOVUPS (R8), Z2
+	ADDQ    AX, R8
+	JMP     l394
 
 l393:
-	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l395
-	VMOVUPS (SI), Z1
-	ADDQ    AX, SI
-	JMP     l396
+	VXORPS Z2, Z2, Z2
+	ADDQ   AX, R8
+
+l394:
+l392:
+	VFMADD213PS  Z2, Z1, Z5
+	VMOVUPS      Z5, (BX)
+	ADDQ         AX, BX
+	CMPQ         bias_len+80(FP), $0x00000000
+	JE           l395
+	VBROADCASTSS (R8), Z2
+	ADDQ         $0x04, R8
+	JMP          l396
 
 l395:
-	VXORPS Z1, Z1, Z1
-	ADDQ   AX, SI
-
-l396:
-l394:
-	VFMADD213PS  Z1, Z0, Z7
-	VMOVUPS      Z7, (CX)
-	ADDQ         AX, CX
-	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l397
-	VBROADCASTSS (SI), Z1
-	ADDQ         $0x04, SI
-	JMP          l398
+	CMPQ    addend_len+104(FP), $0x00000000
+	JE      l397
+	VMOVUPS (R8), Z2
+	ADDQ    AX, R8
+	JMP     l398
 
 l397:
-	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l399
-	VMOVUPS (SI), Z1
-	ADDQ    AX, SI
-	JMP     l400
+	VXORPS Z2, Z2, Z2
+	ADDQ   AX, R8
+
+l398:
+l396:
+	VFMADD213PS  Z2, Z1, Z6
+	VMOVUPS      Z6, (BX)
+	ADDQ         AX, BX
+	CMPQ         bias_len+80(FP), $0x00000000
+	JE           l399
+	VBROADCASTSS (R8), Z2
+	ADDQ         $0x04, R8
+	JMP          l400
 
 l399:
-	VXORPS Z1, Z1, Z1
-	ADDQ   AX, SI
-
-l400:
-l398:
-	VFMADD213PS  Z1, Z0, Z8
-	VMOVUPS      Z8, (CX)
-	ADDQ         AX, CX
-	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l401
-	VBROADCASTSS (SI), Z1
-	ADDQ         $0x04, SI
-	JMP          l402
+	CMPQ    addend_len+104(FP), $0x00000000
+	JE      l401
+	VMOVUPS (R8), Z2
+	ADDQ    AX, R8
+	JMP     l402
 
 l401:
-	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l403
-	VMOVUPS (SI), Z1
-	ADDQ    AX, SI
-	JMP     l404
+	VXORPS Z2, Z2, Z2
+	ADDQ   AX, R8
+
+l402:
+l400:
+	VFMADD213PS  Z2, Z1, Z7
+	VMOVUPS      Z7, (BX)
+	ADDQ         AX, BX
+	CMPQ         bias_len+80(FP), $0x00000000
+	JE           l403
+	VBROADCASTSS (R8), Z2
+	ADDQ         $0x04, R8
+	JMP          l404
 
 l403:
-	VXORPS Z1, Z1, Z1
-	ADDQ   AX, SI
-
-l404:
-l402:
-	VFMADD213PS Z1, Z0, Z9
-	VMOVUPS     Z9, (CX)
-	ADDQ        AX, CX
-	SUBQ        $0x00000008, BX
-	CMPQ        BX, $0x00000008
-	JGE         l367
-
-l368:
-	CMPQ BX, $0x00000004
-	JL   l406
+	CMPQ    addend_len+104(FP), $0x00000000
+	JE      l405
+	VMOVUPS (R8), Z2
+	ADDQ    AX, R8
+	JMP     l406
 
 l405:
-	MOVQ         DX, DI
-	MOVQ         scaled_base+120(FP), R8
-	MOVQ         ins+152(FP), R9
-	VBROADCASTSS (DI), Z1
-	VSUBPS       Z1, Z2, Z1
-	VBROADCASTSS 4(DI), Z3
-	VSUBPS       Z3, Z2, Z3
-	VBROADCASTSS 8(DI), Z4
-	VSUBPS       Z4, Z2, Z4
-	VBROADCASTSS 12(DI), Z5
-	VSUBPS       Z5, Z2, Z5
-	ADDQ         $0x20, DI
-	CMPQ         R9, $0x00000003
-	JL           l408
-
-l407:
-	VMOVUPS      (R8), Z6
-	VMOVUPS      64(R8), Z7
-	VBROADCASTSS (DI), Z8
-	VADDPS       Z8, Z7, Z8
-	VBROADCASTSS 32(DI), Z9
-	VADDPS       Z9, Z6, Z9
-	VFMADD231PS  Z9, Z8, Z1
-	VBROADCASTSS 4(DI), Z8
-	VADDPS       Z8, Z7, Z8
-	VBROADCASTSS 36(DI), Z9
-	VADDPS       Z9, Z6, Z9
-	VFMADD231PS  Z9, Z8, Z3
-	VBROADCASTSS 8(DI), Z8
-	VADDPS       Z8, Z7, Z8
-	VBROADCASTSS 40(DI), Z9
-	VADDPS       Z9, Z6, Z9
-	VFMADD231PS  Z9, Z8, Z4
-	VBROADCASTSS 12(DI), Z8
-	VADDPS       Z8, Z7, Z7
-	VBROADCASTSS 44(DI), Z8
-	VADDPS       Z8, Z6, Z6
-	VFMADD231PS  Z6, Z7, Z5
-	VMOVUPS      128(R8), Z6
-	VBROADCASTSS 64(DI), Z7
-	VFMADD231PS  Z7, Z6, Z1
-	VBROADCASTSS 68(DI), Z7
-	VFMADD231PS  Z7, Z6, Z3
-	VBROADCASTSS 72(DI), Z7
-	VFMADD231PS  Z7, Z6, Z4
-	VBROADCASTSS 76(DI), Z7
-	VFMADD231PS  Z7, Z6, Z5
-	ADDQ         $0x000000c0, R8
-	ADDQ         $0x60, DI
-	SUBQ         $0x00000003, R9
-	CMPQ         R9, $0x00000003
-	JGE          l407
-
-l408:
-	CMPQ R9, $0x00000001
-	JL   l410
-
-l409:
-	VMOVUPS      (R8), Z6
-	VBROADCASTSS (DI), Z7
-	VFMADD231PS  Z7, Z6, Z1
-	VBROADCASTSS 4(DI), Z7
-	VFMADD231PS  Z7, Z6, Z3
-	VBROADCASTSS 8(DI), Z7
-	VFMADD231PS  Z7, Z6, Z4
-	VBROADCASTSS 12(DI), Z7
-	VFMADD231PS  Z7, Z6, Z5
-	ADDQ         $0x00000040, R8
-	ADDQ         $0x20, DI
-	SUBQ         $0x00000001, R9
-	CMPQ         R9, $0x00000001
-	JGE          l409
-
-l410:
-	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l411
-	VBROADCASTSS (SI), Z6
-	ADDQ         $0x04, SI
-	JMP          l412
-
-l411:
-	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l413
-	VMOVUPS (SI), Z6
-	ADDQ    AX, SI
-	JMP     l414
-
-l413:
-	VXORPS Z6, Z6, Z6
-	ADDQ   AX, SI
-
-l414:
-l412:
-	VFMADD213PS  Z6, Z0, Z1
-	VMOVUPS      Z1, (CX)
-	ADDQ         AX, CX
-	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l415
-	VBROADCASTSS (SI), Z1
-	ADDQ         $0x04, SI
-	JMP          l416
-
-l415:
-	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l417
-	VMOVUPS (SI), Z1
-	ADDQ    AX, SI
-	JMP     l418
-
-l417:
-	VXORPS Z1, Z1, Z1
-	ADDQ   AX, SI
-
-l418:
-l416:
-	VFMADD213PS  Z1, Z0, Z3
-	VMOVUPS      Z3, (CX)
-	ADDQ         AX, CX
-	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l419
-	VBROADCASTSS (SI), Z1
-	ADDQ         $0x04, SI
-	JMP          l420
-
-l419:
-	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l421
-	VMOVUPS (SI), Z1
-	ADDQ    AX, SI
-	JMP     l422
-
-l421:
-	VXORPS Z1, Z1, Z1
-	ADDQ   AX, SI
-
-l422:
-l420:
-	VFMADD213PS  Z1, Z0, Z4
-	VMOVUPS      Z4, (CX)
-	ADDQ         AX, CX
-	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l423
-	VBROADCASTSS (SI), Z1
-	ADDQ         $0x04, SI
-	JMP          l424
-
-l423:
-	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l425
-	VMOVUPS (SI), Z1
-	ADDQ    AX, SI
-	JMP     l426
-
-l425:
-	VXORPS Z1, Z1, Z1
-	ADDQ   AX, SI
-
-l426:
-l424:
-	VFMADD213PS Z1, Z0, Z5
-	VMOVUPS     Z5, (CX)
-	ADDQ        AX, CX
-	ADDQ        $0x10, DX
-	SUBQ        $0x00000004, BX
-	CMPQ        BX, $0x00000004
-	JGE         l405
+	VXORPS Z2, Z2, Z2
+	ADDQ   AX, R8
 
 l406:
-	CMPQ BX, $0x00000002
-	JL   l428
+l404:
+	VFMADD213PS  Z2, Z1, Z8
+	VMOVUPS      Z8, (BX)
+	ADDQ         AX, BX
+	CMPQ         bias_len+80(FP), $0x00000000
+	JE           l407
+	VBROADCASTSS (R8), Z2
+	ADDQ         $0x04, R8
+	JMP          l408
+
+l407:
+	CMPQ    addend_len+104(FP), $0x00000000
+	JE      l409
+	VMOVUPS (R8), Z2
+	ADDQ    AX, R8
+	JMP     l410
+
+l409:
+	VXORPS Z2, Z2, Z2
+	ADDQ   AX, R8
+
+l410:
+l408:
+	VFMADD213PS Z2, Z1, Z9
+	VMOVUPS     Z9, (BX)
+	ADDQ        AX, BX
+	SUBQ        $0x00000008, DI
+	CMPQ        DI, $0x00000008
+	JGE         l373
+
+l374:
+	CMPQ DI, $0x00000004
+	JL   l412
+
+l411:
+	MOVQ         SI, R9
+	MOVQ         CX, R10
+	MOVQ         ins+152(FP), R11
+	VBROADCASTSS (R9), Z2
+	VSUBPS       Z2, Z0, Z2
+	VBROADCASTSS 4(R9), Z3
+	VSUBPS       Z3, Z0, Z3
+	VBROADCASTSS 8(R9), Z4
+	VSUBPS       Z4, Z0, Z4
+	VBROADCASTSS 12(R9), Z5
+	VSUBPS       Z5, Z0, Z5
+	ADDQ         $0x20, R9
+	CMPQ         R11, $0x00000003
+	JL           l414
+
+l413:
+	VMOVUPS      (R10), Z6
+	VMOVUPS      (R10)(DX*1), Z7
+	VBROADCASTSS (R9), Z8
+	VADDPS       Z8, Z7, Z8
+	VBROADCASTSS 32(R9), Z9
+	VADDPS       Z9, Z6, Z9
+	VFMADD231PS  Z9, Z8, Z2
+	VBROADCASTSS 4(R9), Z8
+	VADDPS       Z8, Z7, Z8
+	VBROADCASTSS 36(R9), Z9
+	VADDPS       Z9, Z6, Z9
+	VFMADD231PS  Z9, Z8, Z3
+	VBROADCASTSS 8(R9), Z8
+	VADDPS       Z8, Z7, Z8
+	VBROADCASTSS 40(R9), Z9
+	VADDPS       Z9, Z6, Z9
+	VFMADD231PS  Z9, Z8, Z4
+	VBROADCASTSS 12(R9), Z8
+	VADDPS       Z8, Z7, Z7
+	VBROADCASTSS 44(R9), Z8
+	VADDPS       Z8, Z6, Z6
+	VFMADD231PS  Z6, Z7, Z5
+	VMOVUPS      (R10)(DX*2), Z6
+	VBROADCASTSS 64(R9), Z7
+	VFMADD231PS  Z7, Z6, Z2
+	VBROADCASTSS 68(R9), Z7
+	VFMADD231PS  Z7, Z6, Z3
+	VBROADCASTSS 72(R9), Z7
+	VFMADD231PS  Z7, Z6, Z4
+	VBROADCASTSS 76(R9), Z7
+	VFMADD231PS  Z7, Z6, Z5
+	ADDQ         DX, R10
+	ADDQ         DX, R10
+	ADDQ         DX, R10
+	ADDQ         $0x60, R9
+	SUBQ         $0x00000003, R11
+	CMPQ         R11, $0x00000003
+	JGE          l413
+
+l414:
+	CMPQ R11, $0x00000001
+	JL   l416
+
+l415:
+	VMOVUPS      (R10), Z6
+	VBROADCASTSS (R9), Z7
+	VFMADD231PS  Z7, Z6, Z2
+	VBROADCASTSS 4(R9), Z7
+	VFMADD231PS  Z7, Z6, Z3
+	VBROADCASTSS 8(R9), Z7
+	VFMADD231PS  Z7, Z6, Z4
+	VBROADCASTSS 12(R9), Z7
+	VFMADD231PS  Z7, Z6, Z5
+	ADDQ         DX, R10
+	ADDQ         $0x20, R9
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          l415
+
+l416:
+	CMPQ         bias_len+80(FP), $0x00000000
+	JE           l417
+	VBROADCASTSS (R8), Z6
+	ADDQ         $0x04, R8
+	JMP          l418
+
+l417:
+	CMPQ    addend_len+104(FP), $0x00000000
+	JE      l419
+	VMOVUPS (R8), Z6
+	ADDQ    AX, R8
+	JMP     l420
+
+l419:
+	VXORPS Z6, Z6, Z6
+	ADDQ   AX, R8
+
+l420:
+l418:
+	VFMADD213PS  Z6, Z1, Z2
+	VMOVUPS      Z2, (BX)
+	ADDQ         AX, BX
+	CMPQ         bias_len+80(FP), $0x00000000
+	JE           l421
+	VBROADCASTSS (R8), Z2
+	ADDQ         $0x04, R8
+	JMP          l422
+
+l421:
+	CMPQ    addend_len+104(FP), $0x00000000
+	JE      l423
+	VMOVUPS (R8), Z2
+	ADDQ    AX, R8
+	JMP     l424
+
+l423:
+	VXORPS Z2, Z2, Z2
+	ADDQ   AX, R8
+
+l424:
+l422:
+	VFMADD213PS  Z2, Z1, Z3
+	VMOVUPS      Z3, (BX)
+	ADDQ         AX, BX
+	CMPQ         bias_len+80(FP), $0x00000000
+	JE           l425
+	VBROADCASTSS (R8), Z2
+	ADDQ         $0x04, R8
+	JMP          l426
+
+l425:
+	CMPQ    addend_len+104(FP), $0x00000000
+	JE      l427
+	VMOVUPS (R8), Z2
+	ADDQ    AX, R8
+	JMP     l428
 
 l427:
-	MOVQ         DX, DI
-	MOVQ         scaled_base+120(FP), R8
-	MOVQ         ins+152(FP), R9
-	VBROADCASTSS (DI), Z1
-	VSUBPS       Z1, Z2, Z1
-	VBROADCASTSS 4(DI), Z3
-	VSUBPS       Z3, Z2, Z3
-	ADDQ         $0x20, DI
-	CMPQ         R9, $0x00000003
-	JL           l430
-
-l429:
-	VMOVUPS      (R8), Z4
-	VMOVUPS      64(R8), Z5
-	VBROADCASTSS (DI), Z6
-	VADDPS       Z6, Z5, Z6
-	VBROADCASTSS 32(DI), Z7
-	VADDPS       Z7, Z4, Z7
-	VFMADD231PS  Z7, Z6, Z1
-	VBROADCASTSS 4(DI), Z6
-	VADDPS       Z6, Z5, Z5
-	VBROADCASTSS 36(DI), Z6
-	VADDPS       Z6, Z4, Z4
-	VFMADD231PS  Z4, Z5, Z3
-	VMOVUPS      128(R8), Z4
-	VBROADCASTSS 64(DI), Z5
-	VFMADD231PS  Z5, Z4, Z1
-	VBROADCASTSS 68(DI), Z5
-	VFMADD231PS  Z5, Z4, Z3
-	ADDQ         $0x000000c0, R8
-	ADDQ         $0x60, DI
-	SUBQ         $0x00000003, R9
-	CMPQ         R9, $0x00000003
-	JGE          l429
-
-l430:
-	CMPQ R9, $0x00000001
-	JL   l432
-
-l431:
-	VMOVUPS      (R8), Z4
-	VBROADCASTSS (DI), Z5
-	VFMADD231PS  Z5, Z4, Z1
-	VBROADCASTSS 4(DI), Z5
-	VFMADD231PS  Z5, Z4, Z3
-	ADDQ         $0x00000040, R8
-	ADDQ         $0x20, DI
-	SUBQ         $0x00000001, R9
-	CMPQ         R9, $0x00000001
-	JGE          l431
-
-l432:
-	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l433
-	VBROADCASTSS (SI), Z4
-	ADDQ         $0x04, SI
-	JMP          l434
-
-l433:
-	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l435
-	VMOVUPS (SI), Z4
-	ADDQ    AX, SI
-	JMP     l436
-
-l435:
-	VXORPS Z4, Z4, Z4
-	ADDQ   AX, SI
-
-l436:
-l434:
-	VFMADD213PS  Z4, Z0, Z1
-	VMOVUPS      Z1, (CX)
-	ADDQ         AX, CX
-	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l437
-	VBROADCASTSS (SI), Z1
-	ADDQ         $0x04, SI
-	JMP          l438
-
-l437:
-	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l439
-	VMOVUPS (SI), Z1
-	ADDQ    AX, SI
-	JMP     l440
-
-l439:
-	VXORPS Z1, Z1, Z1
-	ADDQ   AX, SI
-
-l440:
-l438:
-	VFMADD213PS Z1, Z0, Z3
-	VMOVUPS     Z3, (CX)
-	ADDQ        AX, CX
-	ADDQ        $0x08, DX
-	SUBQ        $0x00000002, BX
-	CMPQ        BX, $0x00000002
-	JGE         l427
+	VXORPS Z2, Z2, Z2
+	ADDQ   AX, R8
 
 l428:
-	CMPQ BX, $0x00000001
-	JL   l442
+l426:
+	VFMADD213PS  Z2, Z1, Z4
+	VMOVUPS      Z4, (BX)
+	ADDQ         AX, BX
+	CMPQ         bias_len+80(FP), $0x00000000
+	JE           l429
+	VBROADCASTSS (R8), Z2
+	ADDQ         $0x04, R8
+	JMP          l430
+
+l429:
+	CMPQ    addend_len+104(FP), $0x00000000
+	JE      l431
+	VMOVUPS (R8), Z2
+	ADDQ    AX, R8
+	JMP     l432
+
+l431:
+	VXORPS Z2, Z2, Z2
+	ADDQ   AX, R8
+
+l432:
+l430:
+	VFMADD213PS Z2, Z1, Z5
+	VMOVUPS     Z5, (BX)
+	ADDQ        AX, BX
+	ADDQ        $0x10, SI
+	SUBQ        $0x00000004, DI
+	CMPQ        DI, $0x00000004
+	JGE         l411
+
+l412:
+	CMPQ DI, $0x00000002
+	JL   l434
+
+l433:
+	MOVQ         SI, R9
+	MOVQ         CX, R10
+	MOVQ         ins+152(FP), R11
+	VBROADCASTSS (R9), Z2
+	VSUBPS       Z2, Z0, Z2
+	VBROADCASTSS 4(R9), Z3
+	VSUBPS       Z3, Z0, Z3
+	ADDQ         $0x20, R9
+	CMPQ         R11, $0x00000003
+	JL           l436
+
+l435:
+	VMOVUPS      (R10), Z4
+	VMOVUPS      (R10)(DX*1), Z5
+	VBROADCASTSS (R9), Z6
+	VADDPS       Z6, Z5, Z6
+	VBROADCASTSS 32(R9), Z7
+	VADDPS       Z7, Z4, Z7
+	VFMADD231PS  Z7, Z6, Z2
+	VBROADCASTSS 4(R9), Z6
+	VADDPS       Z6, Z5, Z5
+	VBROADCASTSS 36(R9), Z6
+	VADDPS       Z6, Z4, Z4
+	VFMADD231PS  Z4, Z5, Z3
+	VMOVUPS      (R10)(DX*2), Z4
+	VBROADCASTSS 64(R9), Z5
+	VFMADD231PS  Z5, Z4, Z2
+	VBROADCASTSS 68(R9), Z5
+	VFMADD231PS  Z5, Z4, Z3
+	ADDQ         DX, R10
+	ADDQ         DX, R10
+	ADDQ         DX, R10
+	ADDQ         $0x60, R9
+	SUBQ         $0x00000003, R11
+	CMPQ         R11, $0x00000003
+	JGE          l435
+
+l436:
+	CMPQ R11, $0x00000001
+	JL   l438
+
+l437:
+	VMOVUPS      (R10), Z4
+	VBROADCASTSS (R9), Z5
+	VFMADD231PS  Z5, Z4, Z2
+	VBROADCASTSS 4(R9), Z5
+	VFMADD231PS  Z5, Z4, Z3
+	ADDQ         DX, R10
+	ADDQ         $0x20, R9
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          l437
+
+l438:
+	CMPQ         bias_len+80(FP), $0x00000000
+	JE           l439
+	VBROADCASTSS (R8), Z4
+	ADDQ         $0x04, R8
+	JMP          l440
+
+l439:
+	CMPQ    addend_len+104(FP), $0x00000000
+	JE      l441
+	VMOVUPS (R8), Z4
+	ADDQ    AX, R8
+	JMP     l442
 
 l441:
-	MOVQ         DX, DI
-	MOVQ         scaled_base+120(FP), R8
-	MOVQ         ins+152(FP), R9
-	VBROADCASTSS (DI), Z1
-	VSUBPS       Z1, Z2, Z1
-	ADDQ         $0x20, DI
-	CMPQ         R9, $0x00000003
-	JL           l444
-
-l443:
-	VMOVUPS      (R8), Z3
-	VMOVUPS      64(R8), Z4
-	VBROADCASTSS (DI), Z5
-	VADDPS       Z5, Z4, Z4
-	VBROADCASTSS 32(DI), Z5
-	VADDPS       Z5, Z3, Z3
-	VFMADD231PS  Z3, Z4, Z1
-	VMOVUPS      128(R8), Z3
-	VBROADCASTSS 64(DI), Z4
-	VFMADD231PS  Z4, Z3, Z1
-	ADDQ         $0x000000c0, R8
-	ADDQ         $0x60, DI
-	SUBQ         $0x00000003, R9
-	CMPQ         R9, $0x00000003
-	JGE          l443
-
-l444:
-	CMPQ R9, $0x00000001
-	JL   l446
-
-l445:
-	VMOVUPS      (R8), Z3
-	VBROADCASTSS (DI), Z4
-	VFMADD231PS  Z4, Z3, Z1
-	ADDQ         $0x00000040, R8
-	ADDQ         $0x20, DI
-	SUBQ         $0x00000001, R9
-	CMPQ         R9, $0x00000001
-	JGE          l445
-
-l446:
-	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l447
-	VBROADCASTSS (SI), Z3
-	ADDQ         $0x04, SI
-	JMP          l448
-
-l447:
-	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l449
-	VMOVUPS (SI), Z3
-	ADDQ    AX, SI
-	JMP     l450
-
-l449:
-	VXORPS Z3, Z3, Z3
-	ADDQ   AX, SI
-
-l450:
-l448:
-	VFMADD213PS Z3, Z0, Z1
-	VMOVUPS     Z1, (CX)
-	ADDQ        AX, CX
-	ADDQ        $0x04, DX
-	SUBQ        $0x00000001, BX
-	CMPQ        BX, $0x00000001
-	JGE         l441
+	VXORPS Z4, Z4, Z4
+	ADDQ   AX, R8
 
 l442:
+l440:
+	VFMADD213PS  Z4, Z1, Z2
+	VMOVUPS      Z2, (BX)
+	ADDQ         AX, BX
+	CMPQ         bias_len+80(FP), $0x00000000
+	JE           l443
+	VBROADCASTSS (R8), Z2
+	ADDQ         $0x04, R8
+	JMP          l444
+
+l443:
+	CMPQ    addend_len+104(FP), $0x00000000
+	JE      l445
+	VMOVUPS (R8), Z2
+	ADDQ    AX, R8
+	JMP     l446
+
+l445:
+	VXORPS Z2, Z2, Z2
+	ADDQ   AX, R8
+
+l446:
+l444:
+	VFMADD213PS Z2, Z1, Z3
+	VMOVUPS     Z3, (BX)
+	ADDQ        AX, BX
+	ADDQ        $0x08, SI
+	SUBQ        $0x00000002, DI
+	CMPQ        DI, $0x00000002
+	JGE         l433
+
+l434:
+	CMPQ DI, $0x00000001
+	JL   l448
+
+l447:
+	MOVQ         SI, R9
+	MOVQ         CX, R10
+	MOVQ         ins+152(FP), R11
+	VBROADCASTSS (R9), Z2
+	VSUBPS       Z2, Z0, Z2
+	ADDQ         $0x20, R9
+	CMPQ         R11, $0x00000003
+	JL           l450
+
+l449:
+	VMOVUPS      (R10), Z3
+	VMOVUPS      (R10)(DX*1), Z4
+	VBROADCASTSS (R9), Z5
+	VADDPS       Z5, Z4, Z4
+	VBROADCASTSS 32(R9), Z5
+	VADDPS       Z5, Z3, Z3
+	VFMADD231PS  Z3, Z4, Z2
+	VMOVUPS      (R10)(DX*2), Z3
+	VBROADCASTSS 64(R9), Z4
+	VFMADD231PS  Z4, Z3, Z2
+	ADDQ         DX, R10
+	ADDQ         DX, R10
+	ADDQ         DX, R10
+	ADDQ         $0x60, R9
+	SUBQ         $0x00000003, R11
+	CMPQ         R11, $0x00000003
+	JGE          l449
+
+l450:
+	CMPQ R11, $0x00000001
+	JL   l452
+
+l451:
+	VMOVUPS      (R10), Z3
+	VBROADCASTSS (R9), Z4
+	VFMADD231PS  Z4, Z3, Z2
+	ADDQ         DX, R10
+	ADDQ         $0x20, R9
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          l451
+
+l452:
+	CMPQ         bias_len+80(FP), $0x00000000
+	JE           l453
+	VBROADCASTSS (R8), Z3
+	ADDQ         $0x04, R8
+	JMP          l454
+
+l453:
+	CMPQ    addend_len+104(FP), $0x00000000
+	JE      l455
+	VMOVUPS (R8), Z3
+	ADDQ    AX, R8
+	JMP     l456
+
+l455:
+	VXORPS Z3, Z3, Z3
+	ADDQ   AX, R8
+
+l456:
+l454:
+	VFMADD213PS Z3, Z1, Z2
+	VMOVUPS     Z2, (BX)
+	ADDQ        AX, BX
+	ADDQ        $0x04, SI
+	SUBQ        $0x00000001, DI
+	CMPQ        DI, $0x00000001
+	JGE         l447
+
+l448:
 	VZEROUPPER
 	RET
 
 DATA c1e3ce508<>+0(SB)/4, $0x1e3ce508
 GLOBL c1e3ce508<>(SB), RODATA|NOPTR, $4
 
-// func paired32AVX512(out []float32, x []float32, packed []float32, bias []float32, addend []float32, scaled []float32, outs int, ins int, lanes int, size float32)
+// func paired32AVX512(out []float32, x []float32, packed []float32, bias []float32, addend []float32, scaled []float32, outs int, ins int, lanes int, norm float32, unit float32)
 // Requires: AVX, AVX512DQ, AVX512F, CMOV
-TEXT ·paired32AVX512(SB), NOSPLIT, $0-172
-	MOVQ   lanes+160(FP), AX
-	SHLQ   $0x02, AX
-	MOVQ   x_base+24(FP), CX
-	MOVQ   ins+152(FP), DX
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	CMPQ   DX, $0x00000004
-	JL     l452
-
-l451:
-	VMOVUPS     (CX), Z8
-	VMOVUPS     64(CX), Z9
-	VFMADD231PS Z8, Z8, Z0
-	VFMADD231PS Z9, Z9, Z1
-	ADDQ        AX, CX
-	VMOVUPS     (CX), Z8
-	VMOVUPS     64(CX), Z9
-	VFMADD231PS Z8, Z8, Z2
-	VFMADD231PS Z9, Z9, Z3
-	ADDQ        AX, CX
-	VMOVUPS     (CX), Z8
-	VMOVUPS     64(CX), Z9
-	VFMADD231PS Z8, Z8, Z4
-	VFMADD231PS Z9, Z9, Z5
-	ADDQ        AX, CX
-	VMOVUPS     (CX), Z8
-	VMOVUPS     64(CX), Z9
-	VFMADD231PS Z8, Z8, Z6
-	VFMADD231PS Z9, Z9, Z7
-	ADDQ        AX, CX
-	SUBQ        $0x00000004, DX
-	CMPQ        DX, $0x00000004
-	JGE         l451
-
-l452:
-	CMPQ DX, $0x00000001
-	JL   l454
-
-l453:
-	VMOVUPS     (CX), Z8
-	VMOVUPS     64(CX), Z9
-	VFMADD231PS Z8, Z8, Z0
-	VFMADD231PS Z9, Z9, Z1
-	ADDQ        AX, CX
-	SUBQ        $0x00000001, DX
-	CMPQ        DX, $0x00000001
-	JGE         l453
-
-l454:
-	VADDPS       Z2, Z0, Z0
-	VADDPS       Z3, Z1, Z1
-	VADDPS       Z6, Z4, Z2
-	VADDPS       Z7, Z5, Z3
-	VADDPS       Z2, Z0, Z0
-	VADDPS       Z3, Z1, Z1
-	VSQRTPS      Z0, Z0
-	VSQRTPS      Z1, Z1
-	VBROADCASTSS size+168(FP), Z2
-	VBROADCASTSS c1e3ce508<>+0(SB), Z3
-	VMAXPS       Z0, Z3, Z4
-	VMAXPS       Z1, Z3, Z3
-	VDIVPS       Z4, Z2, Z4
-	VDIVPS       Z3, Z2, Z2
+TEXT ·paired32AVX512(SB), NOSPLIT, $0-176
+	MOVQ         lanes+160(FP), AX
+	SHLQ         $0x02, AX
 	MOVQ         x_base+24(FP), CX
-	MOVQ         scaled_base+120(FP), DX
-	MOVQ         ins+152(FP), BX
-	VXORPS       Z3, Z3, Z3
+	MOVQ         AX, DX
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VBROADCASTSS unit+172(FP), Z2
+	VBROADCASTSS unit+172(FP), Z3
+	CMPQ         scaled_len+128(FP), $0x00000000
+	JE           l457
+	MOVQ         x_base+24(FP), CX
+	MOVQ         ins+152(FP), DX
+	VXORPS       Z4, Z4, Z4
 	VXORPS       Z5, Z5, Z5
-	CMPQ         BX, $0x00000003
-	JL           l456
-
-l455:
-	VMOVUPS      (CX), Z6
-	VMOVUPS      64(CX), Z7
-	VMULPS       Z4, Z6, Z6
-	VMULPS       Z2, Z7, Z7
-	VMOVUPS      Z6, (DX)
-	VMOVUPS      Z7, 64(DX)
-	ADDQ         AX, CX
-	ADDQ         $0x00000080, DX
-	VMOVUPS      (CX), Z8
-	VMOVUPS      64(CX), Z9
-	VMULPS       Z4, Z8, Z8
-	VMULPS       Z2, Z9, Z9
-	VMOVUPS      Z8, (DX)
-	VMOVUPS      Z9, 64(DX)
-	ADDQ         AX, CX
-	ADDQ         $0x00000080, DX
-	VFNMADD231PS Z8, Z6, Z3
-	VFNMADD231PS Z9, Z7, Z5
-	VMOVUPS      (CX), Z6
-	VMOVUPS      64(CX), Z7
-	VMULPS       Z4, Z6, Z6
-	VMULPS       Z2, Z7, Z7
-	VMOVUPS      Z6, (DX)
-	VMOVUPS      Z7, 64(DX)
-	ADDQ         AX, CX
-	ADDQ         $0x00000080, DX
-	SUBQ         $0x00000003, BX
-	CMPQ         BX, $0x00000003
-	JGE          l455
-
-l456:
-	CMPQ BX, $0x00000001
-	JL   l458
-
-l457:
-	VMOVUPS (CX), Z6
-	VMOVUPS 64(CX), Z7
-	VMULPS  Z4, Z6, Z6
-	VMULPS  Z2, Z7, Z7
-	VMOVUPS Z6, (DX)
-	VMOVUPS Z7, 64(DX)
-	ADDQ    AX, CX
-	ADDQ    $0x00000080, DX
-	SUBQ    $0x00000001, BX
-	CMPQ    BX, $0x00000001
-	JGE     l457
-
-l458:
-	VBROADCASTSS size+168(FP), Z2
-	VDIVPS       Z2, Z0, Z0
-	VDIVPS       Z2, Z1, Z1
-	MOVQ         out_base+0(FP), CX
-	MOVQ         packed_base+48(FP), DX
-	MOVQ         outs+144(FP), BX
-	MOVQ         addend_base+96(FP), SI
-	CMPQ         bias_len+80(FP), $0x00000000
-	CMOVQNE      bias_base+72(FP), SI
-	CMPQ         BX, $0x00000008
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	VXORPS       Z8, Z8, Z8
+	VXORPS       Z9, Z9, Z9
+	VXORPS       Z10, Z10, Z10
+	VXORPS       Z11, Z11, Z11
+	CMPQ         DX, $0x00000004
 	JL           l460
 
 l459:
-	MOVQ         scaled_base+120(FP), DI
-	MOVQ         ins+152(FP), R8
-	VBROADCASTSS (DX), Z2
-	VSUBPS       Z2, Z3, Z4
-	VSUBPS       Z2, Z5, Z2
-	VBROADCASTSS 4(DX), Z6
-	VSUBPS       Z6, Z3, Z7
-	VSUBPS       Z6, Z5, Z6
-	VBROADCASTSS 8(DX), Z8
-	VSUBPS       Z8, Z3, Z9
-	VSUBPS       Z8, Z5, Z8
-	VBROADCASTSS 12(DX), Z10
-	VSUBPS       Z10, Z3, Z11
-	VSUBPS       Z10, Z5, Z10
-	VBROADCASTSS 16(DX), Z12
-	VSUBPS       Z12, Z3, Z13
-	VSUBPS       Z12, Z5, Z12
-	VBROADCASTSS 20(DX), Z14
-	VSUBPS       Z14, Z3, Z15
-	VSUBPS       Z14, Z5, Z14
-	VBROADCASTSS 24(DX), Z16
-	VSUBPS       Z16, Z3, Z17
-	VSUBPS       Z16, Z5, Z16
-	VBROADCASTSS 28(DX), Z18
-	VSUBPS       Z18, Z3, Z19
-	VSUBPS       Z18, Z5, Z18
-	ADDQ         $0x20, DX
-	CMPQ         R8, $0x00000003
-	JL           l462
+	VMOVUPS     (CX), Z12
+	VMOVUPS     64(CX), Z13
+	VFMADD231PS Z12, Z12, Z4
+	VFMADD231PS Z13, Z13, Z5
+	ADDQ        AX, CX
+	VMOVUPS     (CX), Z12
+	VMOVUPS     64(CX), Z13
+	VFMADD231PS Z12, Z12, Z6
+	VFMADD231PS Z13, Z13, Z7
+	ADDQ        AX, CX
+	VMOVUPS     (CX), Z12
+	VMOVUPS     64(CX), Z13
+	VFMADD231PS Z12, Z12, Z8
+	VFMADD231PS Z13, Z13, Z9
+	ADDQ        AX, CX
+	VMOVUPS     (CX), Z12
+	VMOVUPS     64(CX), Z13
+	VFMADD231PS Z12, Z12, Z10
+	VFMADD231PS Z13, Z13, Z11
+	ADDQ        AX, CX
+	SUBQ        $0x00000004, DX
+	CMPQ        DX, $0x00000004
+	JGE         l459
+
+l460:
+	CMPQ DX, $0x00000001
+	JL   l462
 
 l461:
-	VMOVUPS      (DI), Z20
-	VMOVUPS      64(DI), Z21
-	VMOVUPS      128(DI), Z22
-	VMOVUPS      192(DI), Z23
-	VBROADCASTSS (DX), Z24
+	VMOVUPS     (CX), Z12
+	VMOVUPS     64(CX), Z13
+	VFMADD231PS Z12, Z12, Z4
+	VFMADD231PS Z13, Z13, Z5
+	ADDQ        AX, CX
+	SUBQ        $0x00000001, DX
+	CMPQ        DX, $0x00000001
+	JGE         l461
+
+l462:
+	VADDPS       Z6, Z4, Z4
+	VADDPS       Z7, Z5, Z5
+	VADDPS       Z10, Z8, Z6
+	VADDPS       Z11, Z9, Z7
+	VADDPS       Z6, Z4, Z4
+	VADDPS       Z7, Z5, Z5
+	VSQRTPS      Z4, Z4
+	VSQRTPS      Z5, Z5
+	VBROADCASTSS norm+168(FP), Z6
+	VDIVPS       Z6, Z4, Z4
+	VDIVPS       Z6, Z5, Z5
+	VBROADCASTSS c3f800000<>+0(SB), Z6
+	VBROADCASTSS c1e3ce508<>+0(SB), Z7
+	VMAXPS       Z4, Z7, Z8
+	VMAXPS       Z5, Z7, Z7
+	VDIVPS       Z8, Z6, Z8
+	VDIVPS       Z7, Z6, Z6
+	MOVQ         x_base+24(FP), CX
+	MOVQ         scaled_base+120(FP), DX
+	MOVQ         ins+152(FP), BX
+	CMPQ         BX, $0x00000003
+	JL           l464
+
+l463:
+	VMOVUPS      (CX), Z7
+	VMOVUPS      64(CX), Z9
+	ADDQ         AX, CX
+	VMULPS       Z8, Z7, Z7
+	VMULPS       Z6, Z9, Z9
+	VMOVUPS      Z7, (DX)
+	VMOVUPS      Z9, 64(DX)
+	ADDQ         $0x00000080, DX
+	VMOVUPS      (CX), Z10
+	VMOVUPS      64(CX), Z11
+	ADDQ         AX, CX
+	VMULPS       Z8, Z10, Z10
+	VMULPS       Z6, Z11, Z11
+	VMOVUPS      Z10, (DX)
+	VMOVUPS      Z11, 64(DX)
+	ADDQ         $0x00000080, DX
+	VFNMADD231PS Z10, Z7, Z0
+	VFNMADD231PS Z11, Z9, Z1
+	VMOVUPS      (CX), Z7
+	VMOVUPS      64(CX), Z9
+	ADDQ         AX, CX
+	VMULPS       Z8, Z7, Z7
+	VMULPS       Z6, Z9, Z9
+	VMOVUPS      Z7, (DX)
+	VMOVUPS      Z9, 64(DX)
+	ADDQ         $0x00000080, DX
+	SUBQ         $0x00000003, BX
+	CMPQ         BX, $0x00000003
+	JGE          l463
+
+l464:
+	CMPQ BX, $0x00000001
+	JL   l466
+
+l465:
+	VMOVUPS (CX), Z7
+	VMOVUPS 64(CX), Z9
+	ADDQ    AX, CX
+	VMULPS  Z8, Z7, Z7
+	VMULPS  Z6, Z9, Z9
+	VMOVUPS Z7, (DX)
+	VMOVUPS Z9, 64(DX)
+	ADDQ    $0x00000080, DX
+	SUBQ    $0x00000001, BX
+	CMPQ    BX, $0x00000001
+	JGE     l465
+
+l466:
+	VMULPS Z4, Z2, Z2
+	VMULPS Z5, Z3, Z3
+	MOVQ   scaled_base+120(FP), CX
+	MOVQ   $0x00000080, DX
+	JMP    l458
+
+l457:
+	MOVQ x_base+24(FP), BX
+	MOVQ scaled_base+120(FP), SI
+	MOVQ ins+152(FP), SI
+	CMPQ SI, $0x00000003
+	JL   l468
+
+l467:
+	VMOVUPS      (BX), Z4
+	VMOVUPS      64(BX), Z5
+	ADDQ         AX, BX
+	VMOVUPS      (BX), Z6
+	VMOVUPS      64(BX), Z7
+	ADDQ         AX, BX
+	VFNMADD231PS Z6, Z4, Z0
+	VFNMADD231PS Z7, Z5, Z1
+	VMOVUPS      (BX), Z4
+	VMOVUPS      64(BX), Z4
+	ADDQ         AX, BX
+	SUBQ         $0x00000003, SI
+	CMPQ         SI, $0x00000003
+	JGE          l467
+
+l468:
+	CMPQ SI, $0x00000001
+	JL   l470
+
+l469:
+	VMOVUPS (BX), Z4
+	VMOVUPS 64(BX), Z4
+	ADDQ    AX, BX
+	SUBQ    $0x00000001, SI
+	CMPQ    SI, $0x00000001
+	JGE     l469
+
+l470:
+l458:
+	MOVQ    out_base+0(FP), BX
+	MOVQ    packed_base+48(FP), SI
+	MOVQ    outs+144(FP), DI
+	MOVQ    addend_base+96(FP), R8
+	CMPQ    bias_len+80(FP), $0x00000000
+	CMOVQNE bias_base+72(FP), R8
+	CMPQ    DI, $0x00000008
+	JL      l472
+
+l471:
+	MOVQ         CX, R9
+	MOVQ         ins+152(FP), R10
+	VBROADCASTSS (SI), Z4
+	VSUBPS       Z4, Z0, Z5
+	VSUBPS       Z4, Z1, Z4
+	VBROADCASTSS 4(SI), Z6
+	VSUBPS       Z6, Z0, Z7
+	VSUBPS       Z6, Z1, Z6
+	VBROADCASTSS 8(SI), Z8
+	VSUBPS       Z8, Z0, Z9
+	VSUBPS       Z8, Z1, Z8
+	VBROADCASTSS 12(SI), Z10
+	VSUBPS       Z10, Z0, Z11
+	VSUBPS       Z10, Z1, Z10
+	VBROADCASTSS 16(SI), Z12
+	VSUBPS       Z12, Z0, Z13
+	VSUBPS       Z12, Z1, Z12
+	VBROADCASTSS 20(SI), Z14
+	VSUBPS       Z14, Z0, Z15
+	VSUBPS       Z14, Z1, Z14
+	VBROADCASTSS 24(SI), Z16
+	VSUBPS       Z16, Z0, Z17
+	VSUBPS       Z16, Z1, Z16
+	VBROADCASTSS 28(SI), Z18
+	VSUBPS       Z18, Z0, Z19
+	VSUBPS       Z18, Z1, Z18
+	ADDQ         $0x20, SI
+	CMPQ         R10, $0x00000003
+	JL           l474
+
+l473:
+	VMOVUPS      (R9), Z20
+	VMOVUPS      64(R9), Z21
+	VMOVUPS      (R9)(DX*1), Z22
+	VMOVUPS      64(R9)(DX*1), Z23
+	VBROADCASTSS (SI), Z24
 	VADDPS       Z24, Z22, Z25
 	VADDPS       Z24, Z23, Z24
-	VBROADCASTSS 32(DX), Z26
+	VBROADCASTSS 32(SI), Z26
 	VADDPS       Z26, Z20, Z27
 	VADDPS       Z26, Z21, Z26
-	VFMADD231PS  Z27, Z25, Z4
-	VFMADD231PS  Z26, Z24, Z2
-	VBROADCASTSS 4(DX), Z24
+	VFMADD231PS  Z27, Z25, Z5
+	VFMADD231PS  Z26, Z24, Z4
+	VBROADCASTSS 4(SI), Z24
 	VADDPS       Z24, Z22, Z25
 	VADDPS       Z24, Z23, Z24
-	VBROADCASTSS 36(DX), Z26
+	VBROADCASTSS 36(SI), Z26
 	VADDPS       Z26, Z20, Z27
 	VADDPS       Z26, Z21, Z26
 	VFMADD231PS  Z27, Z25, Z7
 	VFMADD231PS  Z26, Z24, Z6
-	VBROADCASTSS 8(DX), Z24
+	VBROADCASTSS 8(SI), Z24
 	VADDPS       Z24, Z22, Z25
 	VADDPS       Z24, Z23, Z24
-	VBROADCASTSS 40(DX), Z26
+	VBROADCASTSS 40(SI), Z26
 	VADDPS       Z26, Z20, Z27
 	VADDPS       Z26, Z21, Z26
 	VFMADD231PS  Z27, Z25, Z9
 	VFMADD231PS  Z26, Z24, Z8
-	VBROADCASTSS 12(DX), Z24
+	VBROADCASTSS 12(SI), Z24
 	VADDPS       Z24, Z22, Z25
 	VADDPS       Z24, Z23, Z24
-	VBROADCASTSS 44(DX), Z26
+	VBROADCASTSS 44(SI), Z26
 	VADDPS       Z26, Z20, Z27
 	VADDPS       Z26, Z21, Z26
 	VFMADD231PS  Z27, Z25, Z11
 	VFMADD231PS  Z26, Z24, Z10
-	VBROADCASTSS 16(DX), Z24
+	VBROADCASTSS 16(SI), Z24
 	VADDPS       Z24, Z22, Z25
 	VADDPS       Z24, Z23, Z24
-	VBROADCASTSS 48(DX), Z26
+	VBROADCASTSS 48(SI), Z26
 	VADDPS       Z26, Z20, Z27
 	VADDPS       Z26, Z21, Z26
 	VFMADD231PS  Z27, Z25, Z13
 	VFMADD231PS  Z26, Z24, Z12
-	VBROADCASTSS 20(DX), Z24
+	VBROADCASTSS 20(SI), Z24
 	VADDPS       Z24, Z22, Z25
 	VADDPS       Z24, Z23, Z24
-	VBROADCASTSS 52(DX), Z26
+	VBROADCASTSS 52(SI), Z26
 	VADDPS       Z26, Z20, Z27
 	VADDPS       Z26, Z21, Z26
 	VFMADD231PS  Z27, Z25, Z15
 	VFMADD231PS  Z26, Z24, Z14
-	VBROADCASTSS 24(DX), Z24
+	VBROADCASTSS 24(SI), Z24
 	VADDPS       Z24, Z22, Z25
 	VADDPS       Z24, Z23, Z24
-	VBROADCASTSS 56(DX), Z26
+	VBROADCASTSS 56(SI), Z26
 	VADDPS       Z26, Z20, Z27
 	VADDPS       Z26, Z21, Z26
 	VFMADD231PS  Z27, Z25, Z17
 	VFMADD231PS  Z26, Z24, Z16
-	VBROADCASTSS 28(DX), Z24
+	VBROADCASTSS 28(SI), Z24
 	VADDPS       Z24, Z22, Z22
 	VADDPS       Z24, Z23, Z23
-	VBROADCASTSS 60(DX), Z24
+	VBROADCASTSS 60(SI), Z24
 	VADDPS       Z24, Z20, Z20
 	VADDPS       Z24, Z21, Z21
 	VFMADD231PS  Z20, Z22, Z19
 	VFMADD231PS  Z21, Z23, Z18
-	VMOVUPS      256(DI), Z20
-	VMOVUPS      320(DI), Z21
-	VBROADCASTSS 64(DX), Z22
-	VFMADD231PS  Z22, Z20, Z4
-	VFMADD231PS  Z22, Z21, Z2
-	VBROADCASTSS 68(DX), Z22
+	VMOVUPS      (R9)(DX*2), Z20
+	VMOVUPS      64(R9)(DX*2), Z21
+	VBROADCASTSS 64(SI), Z22
+	VFMADD231PS  Z22, Z20, Z5
+	VFMADD231PS  Z22, Z21, Z4
+	VBROADCASTSS 68(SI), Z22
 	VFMADD231PS  Z22, Z20, Z7
 	VFMADD231PS  Z22, Z21, Z6
-	VBROADCASTSS 72(DX), Z22
+	VBROADCASTSS 72(SI), Z22
 	VFMADD231PS  Z22, Z20, Z9
 	VFMADD231PS  Z22, Z21, Z8
-	VBROADCASTSS 76(DX), Z22
+	VBROADCASTSS 76(SI), Z22
 	VFMADD231PS  Z22, Z20, Z11
 	VFMADD231PS  Z22, Z21, Z10
-	VBROADCASTSS 80(DX), Z22
+	VBROADCASTSS 80(SI), Z22
 	VFMADD231PS  Z22, Z20, Z13
 	VFMADD231PS  Z22, Z21, Z12
-	VBROADCASTSS 84(DX), Z22
+	VBROADCASTSS 84(SI), Z22
 	VFMADD231PS  Z22, Z20, Z15
 	VFMADD231PS  Z22, Z21, Z14
-	VBROADCASTSS 88(DX), Z22
+	VBROADCASTSS 88(SI), Z22
 	VFMADD231PS  Z22, Z20, Z17
 	VFMADD231PS  Z22, Z21, Z16
-	VBROADCASTSS 92(DX), Z22
+	VBROADCASTSS 92(SI), Z22
 	VFMADD231PS  Z22, Z20, Z19
 	VFMADD231PS  Z22, Z21, Z18
-	ADDQ         $0x00000180, DI
-	ADDQ         $0x60, DX
-	SUBQ         $0x00000003, R8
-	CMPQ         R8, $0x00000003
-	JGE          l461
+	ADDQ         DX, R9
+	ADDQ         DX, R9
+	ADDQ         DX, R9
+	ADDQ         $0x60, SI
+	SUBQ         $0x00000003, R10
+	CMPQ         R10, $0x00000003
+	JGE          l473
 
-l462:
-	CMPQ R8, $0x00000001
-	JL   l464
-
-l463:
-	VMOVUPS      (DI), Z20
-	VMOVUPS      64(DI), Z21
-	VBROADCASTSS (DX), Z22
-	VFMADD231PS  Z22, Z20, Z4
-	VFMADD231PS  Z22, Z21, Z2
-	VBROADCASTSS 4(DX), Z22
-	VFMADD231PS  Z22, Z20, Z7
-	VFMADD231PS  Z22, Z21, Z6
-	VBROADCASTSS 8(DX), Z22
-	VFMADD231PS  Z22, Z20, Z9
-	VFMADD231PS  Z22, Z21, Z8
-	VBROADCASTSS 12(DX), Z22
-	VFMADD231PS  Z22, Z20, Z11
-	VFMADD231PS  Z22, Z21, Z10
-	VBROADCASTSS 16(DX), Z22
-	VFMADD231PS  Z22, Z20, Z13
-	VFMADD231PS  Z22, Z21, Z12
-	VBROADCASTSS 20(DX), Z22
-	VFMADD231PS  Z22, Z20, Z15
-	VFMADD231PS  Z22, Z21, Z14
-	VBROADCASTSS 24(DX), Z22
-	VFMADD231PS  Z22, Z20, Z17
-	VFMADD231PS  Z22, Z21, Z16
-	VBROADCASTSS 28(DX), Z22
-	VFMADD231PS  Z22, Z20, Z19
-	VFMADD231PS  Z22, Z21, Z18
-	ADDQ         $0x00000080, DI
-	ADDQ         $0x20, DX
-	SUBQ         $0x00000001, R8
-	CMPQ         R8, $0x00000001
-	JGE          l463
-
-l464:
-	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l465
-	VBROADCASTSS (SI), Z20
-	VBROADCASTSS (SI), Z21
-	ADDQ         $0x04, SI
-	JMP          l466
-
-l465:
-	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l467
-	VMOVUPS (SI), Z20
-	VMOVUPS 64(SI), Z21
-	ADDQ    AX, SI
-	JMP     l468
-
-l467:
-	VXORPS Z20, Z20, Z20
-	VXORPS Z21, Z21, Z21
-	ADDQ   AX, SI
-
-l468:
-l466:
-	VFMADD213PS  Z20, Z0, Z4
-	VFMADD213PS  Z21, Z1, Z2
-	VMOVUPS      Z4, (CX)
-	VMOVUPS      Z2, 64(CX)
-	ADDQ         AX, CX
-	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l469
-	VBROADCASTSS (SI), Z2
-	VBROADCASTSS (SI), Z4
-	ADDQ         $0x04, SI
-	JMP          l470
-
-l469:
-	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l471
-	VMOVUPS (SI), Z2
-	VMOVUPS 64(SI), Z4
-	ADDQ    AX, SI
-	JMP     l472
-
-l471:
-	VXORPS Z2, Z2, Z2
-	VXORPS Z4, Z4, Z4
-	ADDQ   AX, SI
-
-l472:
-l470:
-	VFMADD213PS  Z2, Z0, Z7
-	VFMADD213PS  Z4, Z1, Z6
-	VMOVUPS      Z7, (CX)
-	VMOVUPS      Z6, 64(CX)
-	ADDQ         AX, CX
-	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l473
-	VBROADCASTSS (SI), Z2
-	VBROADCASTSS (SI), Z4
-	ADDQ         $0x04, SI
-	JMP          l474
-
-l473:
-	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l475
-	VMOVUPS (SI), Z2
-	VMOVUPS 64(SI), Z4
-	ADDQ    AX, SI
-	JMP     l476
+l474:
+	CMPQ R10, $0x00000001
+	JL   l476
 
 l475:
-	VXORPS Z2, Z2, Z2
-	VXORPS Z4, Z4, Z4
-	ADDQ   AX, SI
+	VMOVUPS      (R9), Z20
+	VMOVUPS      64(R9), Z21
+	VBROADCASTSS (SI), Z22
+	VFMADD231PS  Z22, Z20, Z5
+	VFMADD231PS  Z22, Z21, Z4
+	VBROADCASTSS 4(SI), Z22
+	VFMADD231PS  Z22, Z20, Z7
+	VFMADD231PS  Z22, Z21, Z6
+	VBROADCASTSS 8(SI), Z22
+	VFMADD231PS  Z22, Z20, Z9
+	VFMADD231PS  Z22, Z21, Z8
+	VBROADCASTSS 12(SI), Z22
+	VFMADD231PS  Z22, Z20, Z11
+	VFMADD231PS  Z22, Z21, Z10
+	VBROADCASTSS 16(SI), Z22
+	VFMADD231PS  Z22, Z20, Z13
+	VFMADD231PS  Z22, Z21, Z12
+	VBROADCASTSS 20(SI), Z22
+	VFMADD231PS  Z22, Z20, Z15
+	VFMADD231PS  Z22, Z21, Z14
+	VBROADCASTSS 24(SI), Z22
+	VFMADD231PS  Z22, Z20, Z17
+	VFMADD231PS  Z22, Z21, Z16
+	VBROADCASTSS 28(SI), Z22
+	VFMADD231PS  Z22, Z20, Z19
+	VFMADD231PS  Z22, Z21, Z18
+	ADDQ         DX, R9
+	ADDQ         $0x20, SI
+	SUBQ         $0x00000001, R10
+	CMPQ         R10, $0x00000001
+	JGE          l475
 
 l476:
-l474:
-	VFMADD213PS  Z2, Z0, Z9
-	VFMADD213PS  Z4, Z1, Z8
-	VMOVUPS      Z9, (CX)
-	VMOVUPS      Z8, 64(CX)
-	ADDQ         AX, CX
 	CMPQ         bias_len+80(FP), $0x00000000
 	JE           l477
-	VBROADCASTSS (SI), Z2
-	VBROADCASTSS (SI), Z4
-	ADDQ         $0x04, SI
+	VBROADCASTSS (R8), Z20
+	VBROADCASTSS (R8), Z21
+	ADDQ         $0x04, R8
 	JMP          l478
 
 l477:
 	CMPQ    addend_len+104(FP), $0x00000000
 	JE      l479
-	VMOVUPS (SI), Z2
-	VMOVUPS 64(SI), Z4
-	ADDQ    AX, SI
+	VMOVUPS (R8), Z20
+	VMOVUPS 64(R8), Z21
+	ADDQ    AX, R8
 	JMP     l480
 
 l479:
-	VXORPS Z2, Z2, Z2
-	VXORPS Z4, Z4, Z4
-	ADDQ   AX, SI
+	VXORPS Z20, Z20, Z20
+	VXORPS Z21, Z21, Z21
+	ADDQ   AX, R8
 
 l480:
 l478:
-	VFMADD213PS  Z2, Z0, Z11
-	VFMADD213PS  Z4, Z1, Z10
-	VMOVUPS      Z11, (CX)
-	VMOVUPS      Z10, 64(CX)
-	ADDQ         AX, CX
+	VFMADD213PS  Z20, Z2, Z5
+	VFMADD213PS  Z21, Z3, Z4
+	VMOVUPS      Z5, (BX)
+	VMOVUPS      Z4, 64(BX)
+	ADDQ         AX, BX
 	CMPQ         bias_len+80(FP), $0x00000000
 	JE           l481
-	VBROADCASTSS (SI), Z2
-	VBROADCASTSS (SI), Z4
-	ADDQ         $0x04, SI
+	VBROADCASTSS (R8), Z4
+	VBROADCASTSS (R8), Z5
+	ADDQ         $0x04, R8
 	JMP          l482
 
 l481:
 	CMPQ    addend_len+104(FP), $0x00000000
 	JE      l483
-	VMOVUPS (SI), Z2
-	VMOVUPS 64(SI), Z4
-	ADDQ    AX, SI
+	VMOVUPS (R8), Z4
+	VMOVUPS 64(R8), Z5
+	ADDQ    AX, R8
 	JMP     l484
 
 l483:
-	VXORPS Z2, Z2, Z2
 	VXORPS Z4, Z4, Z4
-	ADDQ   AX, SI
+	VXORPS Z5, Z5, Z5
+	ADDQ   AX, R8
 
 l484:
 l482:
-	VFMADD213PS  Z2, Z0, Z13
-	VFMADD213PS  Z4, Z1, Z12
-	VMOVUPS      Z13, (CX)
-	VMOVUPS      Z12, 64(CX)
-	ADDQ         AX, CX
+	VFMADD213PS  Z4, Z2, Z7
+	VFMADD213PS  Z5, Z3, Z6
+	VMOVUPS      Z7, (BX)
+	VMOVUPS      Z6, 64(BX)
+	ADDQ         AX, BX
 	CMPQ         bias_len+80(FP), $0x00000000
 	JE           l485
-	VBROADCASTSS (SI), Z2
-	VBROADCASTSS (SI), Z4
-	ADDQ         $0x04, SI
+	VBROADCASTSS (R8), Z4
+	VBROADCASTSS (R8), Z5
+	ADDQ         $0x04, R8
 	JMP          l486
 
 l485:
 	CMPQ    addend_len+104(FP), $0x00000000
 	JE      l487
-	VMOVUPS (SI), Z2
-	VMOVUPS 64(SI), Z4
-	ADDQ    AX, SI
+	VMOVUPS (R8), Z4
+	VMOVUPS 64(R8), Z5
+	ADDQ    AX, R8
 	JMP     l488
 
 l487:
-	VXORPS Z2, Z2, Z2
 	VXORPS Z4, Z4, Z4
-	ADDQ   AX, SI
+	VXORPS Z5, Z5, Z5
+	ADDQ   AX, R8
 
 l488:
 l486:
-	VFMADD213PS  Z2, Z0, Z15
-	VFMADD213PS  Z4, Z1, Z14
-	VMOVUPS      Z15, (CX)
-	VMOVUPS      Z14, 64(CX)
-	ADDQ         AX, CX
+	VFMADD213PS  Z4, Z2, Z9
+	VFMADD213PS  Z5, Z3, Z8
+	VMOVUPS      Z9, (BX)
+	VMOVUPS      Z8, 64(BX)
+	ADDQ         AX, BX
 	CMPQ         bias_len+80(FP), $0x00000000
 	JE           l489
-	VBROADCASTSS (SI), Z2
-	VBROADCASTSS (SI), Z4
-	ADDQ         $0x04, SI
+	VBROADCASTSS (R8), Z4
+	VBROADCASTSS (R8), Z5
+	ADDQ         $0x04, R8
 	JMP          l490
 
 l489:
 	CMPQ    addend_len+104(FP), $0x00000000
 	JE      l491
-	VMOVUPS (SI), Z2
-	VMOVUPS 64(SI), Z4
-	ADDQ    AX, SI
+	VMOVUPS (R8), Z4
+	VMOVUPS 64(R8), Z5
+	ADDQ    AX, R8
 	JMP     l492
 
 l491:
-	VXORPS Z2, Z2, Z2
 	VXORPS Z4, Z4, Z4
-	ADDQ   AX, SI
+	VXORPS Z5, Z5, Z5
+	ADDQ   AX, R8
 
 l492:
 l490:
-	VFMADD213PS  Z2, Z0, Z17
-	VFMADD213PS  Z4, Z1, Z16
-	VMOVUPS      Z17, (CX)
-	VMOVUPS      Z16, 64(CX)
-	ADDQ         AX, CX
+	VFMADD213PS  Z4, Z2, Z11
+	VFMADD213PS  Z5, Z3, Z10
+	VMOVUPS      Z11, (BX)
+	VMOVUPS      Z10, 64(BX)
+	ADDQ         AX, BX
 	CMPQ         bias_len+80(FP), $0x00000000
 	JE           l493
-	VBROADCASTSS (SI), Z2
-	VBROADCASTSS (SI), Z4
-	ADDQ         $0x04, SI
+	VBROADCASTSS (R8), Z4
+	VBROADCASTSS (R8), Z5
+	ADDQ         $0x04, R8
 	JMP          l494
 
 l493:
 	CMPQ    addend_len+104(FP), $0x00000000
 	JE      l495
-	VMOVUPS (SI), Z2
-	VMOVUPS 64(SI), Z4
-	ADDQ    AX, SI
+	VMOVUPS (R8), Z4
+	VMOVUPS 64(R8), Z5
+	ADDQ    AX, R8
 	JMP     l496
 
 l495:
-	VXORPS Z2, Z2, Z2
 	VXORPS Z4, Z4, Z4
-	ADDQ   AX, SI
+	VXORPS Z5, Z5, Z5
+	ADDQ   AX, R8
 
 l496:
 l494:
-	VFMADD213PS Z2, Z0, Z19
-	VFMADD213PS Z4, Z1, Z18
-	VMOVUPS     Z19, (CX)
-	VMOVUPS     Z18, 64(CX)
-	ADDQ        AX, CX
-	SUBQ        $0x00000008, BX
-	CMPQ        BX, $0x00000008
-	JGE         l459
-
-l460:
-	CMPQ BX, $0x00000004
-	JL   l498
+	VFMADD213PS  Z4, Z2, Z13
+	VFMADD213PS  Z5, Z3, Z12
+	VMOVUPS      Z13, (BX)
+	VMOVUPS      Z12, 64(BX)
+	ADDQ         AX, BX
+	CMPQ         bias_len+80(FP), $0x00000000
+	JE           l497
+	VBROADCASTSS (R8), Z4
+	VBROADCASTSS (R8), Z5
+	ADDQ         $0x04, R8
+	JMP          l498
 
 l497:
-	MOVQ         DX, DI
-	MOVQ         scaled_base+120(FP), R8
-	MOVQ         ins+152(FP), R9
-	VBROADCASTSS (DI), Z2
-	VSUBPS       Z2, Z3, Z4
-	VSUBPS       Z2, Z5, Z2
-	VBROADCASTSS 4(DI), Z6
-	VSUBPS       Z6, Z3, Z7
-	VSUBPS       Z6, Z5, Z6
-	VBROADCASTSS 8(DI), Z8
-	VSUBPS       Z8, Z3, Z9
-	VSUBPS       Z8, Z5, Z8
-	VBROADCASTSS 12(DI), Z10
-	VSUBPS       Z10, Z3, Z11
-	VSUBPS       Z10, Z5, Z10
-	ADDQ         $0x20, DI
-	CMPQ         R9, $0x00000003
-	JL           l500
+	CMPQ    addend_len+104(FP), $0x00000000
+	JE      l499
+	VMOVUPS (R8), Z4
+	VMOVUPS 64(R8), Z5
+	ADDQ    AX, R8
+	JMP     l500
 
 l499:
-	VMOVUPS      (R8), Z12
-	VMOVUPS      64(R8), Z13
-	VMOVUPS      128(R8), Z14
-	VMOVUPS      192(R8), Z15
-	VBROADCASTSS (DI), Z16
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	ADDQ   AX, R8
+
+l500:
+l498:
+	VFMADD213PS  Z4, Z2, Z15
+	VFMADD213PS  Z5, Z3, Z14
+	VMOVUPS      Z15, (BX)
+	VMOVUPS      Z14, 64(BX)
+	ADDQ         AX, BX
+	CMPQ         bias_len+80(FP), $0x00000000
+	JE           l501
+	VBROADCASTSS (R8), Z4
+	VBROADCASTSS (R8), Z5
+	ADDQ         $0x04, R8
+	JMP          l502
+
+l501:
+	CMPQ    addend_len+104(FP), $0x00000000
+	JE      l503
+	VMOVUPS (R8), Z4
+	VMOVUPS 64(R8), Z5
+	ADDQ    AX, R8
+	JMP     l504
+
+l503:
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	ADDQ   AX, R8
+
+l504:
+l502:
+	VFMADD213PS  Z4, Z2, Z17
+	VFMADD213PS  Z5, Z3, Z16
+	VMOVUPS      Z17, (BX)
+	VMOVUPS      Z16, 64(BX)
+	ADDQ         AX, BX
+	CMPQ         bias_len+80(FP), $0x00000000
+	JE           l505
+	VBROADCASTSS (R8), Z4
+	VBROADCASTSS (R8), Z5
+	ADDQ         $0x04, R8
+	JMP          l506
+
+l505:
+	CMPQ    addend_len+104(FP), $0x00000000
+	JE      l507
+	VMOVUPS (R8), Z4
+	VMOVUPS 64(R8), Z5
+	ADDQ    AX, R8
+	JMP     l508
+
+l507:
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	ADDQ   AX, R8
+
+l508:
+l506:
+	VFMADD213PS Z4, Z2, Z19
+	VFMADD213PS Z5, Z3, Z18
+	VMOVUPS     Z19, (BX)
+	VMOVUPS     Z18, 64(BX)
+	ADDQ        AX, BX
+	SUBQ        $0x00000008, DI
+	CMPQ        DI, $0x00000008
+	JGE         l471
+
+l472:
+	CMPQ DI, $0x00000004
+	JL   l510
+
+l509:
+	MOVQ         SI, R9
+	MOVQ         CX, R10
+	MOVQ         ins+152(FP), R11
+	VBROADCASTSS (R9), Z4
+	VSUBPS       Z4, Z0, Z5
+	VSUBPS       Z4, Z1, Z4
+	VBROADCASTSS 4(R9), Z6
+	VSUBPS       Z6, Z0, Z7
+	VSUBPS       Z6, Z1, Z6
+	VBROADCASTSS 8(R9), Z8
+	VSUBPS       Z8, Z0, Z9
+	VSUBPS       Z8, Z1, Z8
+	VBROADCASTSS 12(R9), Z10
+	VSUBPS       Z10, Z0, Z11
+	VSUBPS       Z10, Z1, Z10
+	ADDQ         $0x20, R9
+	CMPQ         R11, $0x00000003
+	JL           l512
+
+l511:
+	VMOVUPS      (R10), Z12
+	VMOVUPS      64(R10), Z13
+	VMOVUPS      (R10)(DX*1), Z14
+	VMOVUPS      64(R10)(DX*1), Z15
+	VBROADCASTSS (R9), Z16
 	VADDPS       Z16, Z14, Z17
 	VADDPS       Z16, Z15, Z16
-	VBROADCASTSS 32(DI), Z18
+	VBROADCASTSS 32(R9), Z18
 	VADDPS       Z18, Z12, Z19
 	VADDPS       Z18, Z13, Z18
-	VFMADD231PS  Z19, Z17, Z4
-	VFMADD231PS  Z18, Z16, Z2
-	VBROADCASTSS 4(DI), Z16
+	VFMADD231PS  Z19, Z17, Z5
+	VFMADD231PS  Z18, Z16, Z4
+	VBROADCASTSS 4(R9), Z16
 	VADDPS       Z16, Z14, Z17
 	VADDPS       Z16, Z15, Z16
-	VBROADCASTSS 36(DI), Z18
+	VBROADCASTSS 36(R9), Z18
 	VADDPS       Z18, Z12, Z19
 	VADDPS       Z18, Z13, Z18
 	VFMADD231PS  Z19, Z17, Z7
 	VFMADD231PS  Z18, Z16, Z6
-	VBROADCASTSS 8(DI), Z16
+	VBROADCASTSS 8(R9), Z16
 	VADDPS       Z16, Z14, Z17
 	VADDPS       Z16, Z15, Z16
-	VBROADCASTSS 40(DI), Z18
+	VBROADCASTSS 40(R9), Z18
 	VADDPS       Z18, Z12, Z19
 	VADDPS       Z18, Z13, Z18
 	VFMADD231PS  Z19, Z17, Z9
 	VFMADD231PS  Z18, Z16, Z8
-	VBROADCASTSS 12(DI), Z16
+	VBROADCASTSS 12(R9), Z16
 	VADDPS       Z16, Z14, Z14
 	VADDPS       Z16, Z15, Z15
-	VBROADCASTSS 44(DI), Z16
+	VBROADCASTSS 44(R9), Z16
 	VADDPS       Z16, Z12, Z12
 	VADDPS       Z16, Z13, Z13
 	VFMADD231PS  Z12, Z14, Z11
 	VFMADD231PS  Z13, Z15, Z10
-	VMOVUPS      256(R8), Z12
-	VMOVUPS      320(R8), Z13
-	VBROADCASTSS 64(DI), Z14
-	VFMADD231PS  Z14, Z12, Z4
-	VFMADD231PS  Z14, Z13, Z2
-	VBROADCASTSS 68(DI), Z14
+	VMOVUPS      (R10)(DX*2), Z12
+	VMOVUPS      64(R10)(DX*2), Z13
+	VBROADCASTSS 64(R9), Z14
+	VFMADD231PS  Z14, Z12, Z5
+	VFMADD231PS  Z14, Z13, Z4
+	VBROADCASTSS 68(R9), Z14
 	VFMADD231PS  Z14, Z12, Z7
 	VFMADD231PS  Z14, Z13, Z6
-	VBROADCASTSS 72(DI), Z14
+	VBROADCASTSS 72(R9), Z14
 	VFMADD231PS  Z14, Z12, Z9
 	VFMADD231PS  Z14, Z13, Z8
-	VBROADCASTSS 76(DI), Z14
+	VBROADCASTSS 76(R9), Z14
 	VFMADD231PS  Z14, Z12, Z11
 	VFMADD231PS  Z14, Z13, Z10
-	ADDQ         $0x00000180, R8
-	ADDQ         $0x60, DI
-	SUBQ         $0x00000003, R9
-	CMPQ         R9, $0x00000003
-	JGE          l499
+	ADDQ         DX, R10
+	ADDQ         DX, R10
+	ADDQ         DX, R10
+	ADDQ         $0x60, R9
+	SUBQ         $0x00000003, R11
+	CMPQ         R11, $0x00000003
+	JGE          l511
 
-l500:
-	CMPQ R9, $0x00000001
-	JL   l502
-
-l501:
-	VMOVUPS      (R8), Z12
-	VMOVUPS      64(R8), Z13
-	VBROADCASTSS (DI), Z14
-	VFMADD231PS  Z14, Z12, Z4
-	VFMADD231PS  Z14, Z13, Z2
-	VBROADCASTSS 4(DI), Z14
-	VFMADD231PS  Z14, Z12, Z7
-	VFMADD231PS  Z14, Z13, Z6
-	VBROADCASTSS 8(DI), Z14
-	VFMADD231PS  Z14, Z12, Z9
-	VFMADD231PS  Z14, Z13, Z8
-	VBROADCASTSS 12(DI), Z14
-	VFMADD231PS  Z14, Z12, Z11
-	VFMADD231PS  Z14, Z13, Z10
-	ADDQ         $0x00000080, R8
-	ADDQ         $0x20, DI
-	SUBQ         $0x00000001, R9
-	CMPQ         R9, $0x00000001
-	JGE          l501
-
-l502:
-	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l503
-	VBROADCASTSS (SI), Z12
-	VBROADCASTSS (SI), Z13
-	ADDQ         $0x04, SI
-	JMP          l504
-
-l503:
-	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l505
-	VMOVUPS (SI), Z12
-	VMOVUPS 64(SI), Z13
-	ADDQ    AX, SI
-	JMP     l506
-
-l505:
-	VXORPS Z12, Z12, Z12
-	VXORPS Z13, Z13, Z13
-	ADDQ   AX, SI
-
-l506:
-l504:
-	VFMADD213PS  Z12, Z0, Z4
-	VFMADD213PS  Z13, Z1, Z2
-	VMOVUPS      Z4, (CX)
-	VMOVUPS      Z2, 64(CX)
-	ADDQ         AX, CX
-	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l507
-	VBROADCASTSS (SI), Z2
-	VBROADCASTSS (SI), Z4
-	ADDQ         $0x04, SI
-	JMP          l508
-
-l507:
-	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l509
-	VMOVUPS (SI), Z2
-	VMOVUPS 64(SI), Z4
-	ADDQ    AX, SI
-	JMP     l510
-
-l509:
-	VXORPS Z2, Z2, Z2
-	VXORPS Z4, Z4, Z4
-	ADDQ   AX, SI
-
-l510:
-l508:
-	VFMADD213PS  Z2, Z0, Z7
-	VFMADD213PS  Z4, Z1, Z6
-	VMOVUPS      Z7, (CX)
-	VMOVUPS      Z6, 64(CX)
-	ADDQ         AX, CX
-	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l511
-	VBROADCASTSS (SI), Z2
-	VBROADCASTSS (SI), Z4
-	ADDQ         $0x04, SI
-	JMP          l512
-
-l511:
-	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l513
-	VMOVUPS (SI), Z2
-	VMOVUPS 64(SI), Z4
-	ADDQ    AX, SI
-	JMP     l514
+l512:
+	CMPQ R11, $0x00000001
+	JL   l514
 
 l513:
-	VXORPS Z2, Z2, Z2
-	VXORPS Z4, Z4, Z4
-	ADDQ   AX, SI
+	VMOVUPS      (R10), Z12
+	VMOVUPS      64(R10), Z13
+	VBROADCASTSS (R9), Z14
+	VFMADD231PS  Z14, Z12, Z5
+	VFMADD231PS  Z14, Z13, Z4
+	VBROADCASTSS 4(R9), Z14
+	VFMADD231PS  Z14, Z12, Z7
+	VFMADD231PS  Z14, Z13, Z6
+	VBROADCASTSS 8(R9), Z14
+	VFMADD231PS  Z14, Z12, Z9
+	VFMADD231PS  Z14, Z13, Z8
+	VBROADCASTSS 12(R9), Z14
+	VFMADD231PS  Z14, Z12, Z11
+	VFMADD231PS  Z14, Z13, Z10
+	ADDQ         DX, R10
+	ADDQ         $0x20, R9
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          l513
 
 l514:
-l512:
-	VFMADD213PS  Z2, Z0, Z9
-	VFMADD213PS  Z4, Z1, Z8
-	VMOVUPS      Z9, (CX)
-	VMOVUPS      Z8, 64(CX)
-	ADDQ         AX, CX
 	CMPQ         bias_len+80(FP), $0x00000000
 	JE           l515
-	VBROADCASTSS (SI), Z2
-	VBROADCASTSS (SI), Z4
-	ADDQ         $0x04, SI
+	VBROADCASTSS (R8), Z12
+	VBROADCASTSS (R8), Z13
+	ADDQ         $0x04, R8
 	JMP          l516
 
 l515:
 	CMPQ    addend_len+104(FP), $0x00000000
 	JE      l517
-	VMOVUPS (SI), Z2
-	VMOVUPS 64(SI), Z4
-	ADDQ    AX, SI
+	VMOVUPS (R8), Z12
+	VMOVUPS 64(R8), Z13
+	ADDQ    AX, R8
 	JMP     l518
 
 l517:
-	VXORPS Z2, Z2, Z2
-	VXORPS Z4, Z4, Z4
-	ADDQ   AX, SI
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	ADDQ   AX, R8
 
 l518:
 l516:
-	VFMADD213PS Z2, Z0, Z11
-	VFMADD213PS Z4, Z1, Z10
-	VMOVUPS     Z11, (CX)
-	VMOVUPS     Z10, 64(CX)
-	ADDQ        AX, CX
-	ADDQ        $0x10, DX
-	SUBQ        $0x00000004, BX
-	CMPQ        BX, $0x00000004
-	JGE         l497
-
-l498:
-	CMPQ BX, $0x00000002
-	JL   l520
+	VFMADD213PS  Z12, Z2, Z5
+	VFMADD213PS  Z13, Z3, Z4
+	VMOVUPS      Z5, (BX)
+	VMOVUPS      Z4, 64(BX)
+	ADDQ         AX, BX
+	CMPQ         bias_len+80(FP), $0x00000000
+	JE           l519
+	VBROADCASTSS (R8), Z4
+	VBROADCASTSS (R8), Z5
+	ADDQ         $0x04, R8
+	JMP          l520
 
 l519:
-	MOVQ         DX, DI
-	MOVQ         scaled_base+120(FP), R8
-	MOVQ         ins+152(FP), R9
-	VBROADCASTSS (DI), Z2
-	VSUBPS       Z2, Z3, Z4
-	VSUBPS       Z2, Z5, Z2
-	VBROADCASTSS 4(DI), Z6
-	VSUBPS       Z6, Z3, Z7
-	VSUBPS       Z6, Z5, Z6
-	ADDQ         $0x20, DI
-	CMPQ         R9, $0x00000003
-	JL           l522
+	CMPQ    addend_len+104(FP), $0x00000000
+	JE      l521
+	VMOVUPS (R8), Z4
+	VMOVUPS 64(R8), Z5
+	ADDQ    AX, R8
+	JMP     l522
 
 l521:
-	VMOVUPS      (R8), Z8
-	VMOVUPS      64(R8), Z9
-	VMOVUPS      128(R8), Z10
-	VMOVUPS      192(R8), Z11
-	VBROADCASTSS (DI), Z12
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	ADDQ   AX, R8
+
+l522:
+l520:
+	VFMADD213PS  Z4, Z2, Z7
+	VFMADD213PS  Z5, Z3, Z6
+	VMOVUPS      Z7, (BX)
+	VMOVUPS      Z6, 64(BX)
+	ADDQ         AX, BX
+	CMPQ         bias_len+80(FP), $0x00000000
+	JE           l523
+	VBROADCASTSS (R8), Z4
+	VBROADCASTSS (R8), Z5
+	ADDQ         $0x04, R8
+	JMP          l524
+
+l523:
+	CMPQ    addend_len+104(FP), $0x00000000
+	JE      l525
+	VMOVUPS (R8), Z4
+	VMOVUPS 64(R8), Z5
+	ADDQ    AX, R8
+	JMP     l526
+
+l525:
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	ADDQ   AX, R8
+
+l526:
+l524:
+	VFMADD213PS  Z4, Z2, Z9
+	VFMADD213PS  Z5, Z3, Z8
+	VMOVUPS      Z9, (BX)
+	VMOVUPS      Z8, 64(BX)
+	ADDQ         AX, BX
+	CMPQ         bias_len+80(FP), $0x00000000
+	JE           l527
+	VBROADCASTSS (R8), Z4
+	VBROADCASTSS (R8), Z5
+	ADDQ         $0x04, R8
+	JMP          l528
+
+l527:
+	CMPQ    addend_len+104(FP), $0x00000000
+	JE      l529
+	VMOVUPS (R8), Z4
+	VMOVUPS 64(R8), Z5
+	ADDQ    AX, R8
+	JMP     l530
+
+l529:
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	ADDQ   AX, R8
+
+l530:
+l528:
+	VFMADD213PS Z4, Z2, Z11
+	VFMADD213PS Z5, Z3, Z10
+	VMOVUPS     Z11, (BX)
+	VMOVUPS     Z10, 64(BX)
+	ADDQ        AX, BX
+	ADDQ        $0x10, SI
+	SUBQ        $0x00000004, DI
+	CMPQ        DI, $0x00000004
+	JGE         l509
+
+l510:
+	CMPQ DI, $0x00000002
+	JL   l532
+
+l531:
+	MOVQ         SI, R9
+	MOVQ         CX, R10
+	MOVQ         ins+152(FP), R11
+	VBROADCASTSS (R9), Z4
+	VSUBPS       Z4, Z0, Z5
+	VSUBPS       Z4, Z1, Z4
+	VBROADCASTSS 4(R9), Z6
+	VSUBPS       Z6, Z0, Z7
+	VSUBPS       Z6, Z1, Z6
+	ADDQ         $0x20, R9
+	CMPQ         R11, $0x00000003
+	JL           l534
+
+l533:
+	VMOVUPS      (R10), Z8
+	VMOVUPS      64(R10), Z9
+	VMOVUPS      (R10)(DX*1), Z10
+	VMOVUPS      64(R10)(DX*1), Z11
+	VBROADCASTSS (R9), Z12
 	VADDPS       Z12, Z10, Z13
 	VADDPS       Z12, Z11, Z12
-	VBROADCASTSS 32(DI), Z14
+	VBROADCASTSS 32(R9), Z14
 	VADDPS       Z14, Z8, Z15
 	VADDPS       Z14, Z9, Z14
-	VFMADD231PS  Z15, Z13, Z4
-	VFMADD231PS  Z14, Z12, Z2
-	VBROADCASTSS 4(DI), Z12
+	VFMADD231PS  Z15, Z13, Z5
+	VFMADD231PS  Z14, Z12, Z4
+	VBROADCASTSS 4(R9), Z12
 	VADDPS       Z12, Z10, Z10
 	VADDPS       Z12, Z11, Z11
-	VBROADCASTSS 36(DI), Z12
+	VBROADCASTSS 36(R9), Z12
 	VADDPS       Z12, Z8, Z8
 	VADDPS       Z12, Z9, Z9
 	VFMADD231PS  Z8, Z10, Z7
 	VFMADD231PS  Z9, Z11, Z6
-	VMOVUPS      256(R8), Z8
-	VMOVUPS      320(R8), Z9
-	VBROADCASTSS 64(DI), Z10
-	VFMADD231PS  Z10, Z8, Z4
-	VFMADD231PS  Z10, Z9, Z2
-	VBROADCASTSS 68(DI), Z10
+	VMOVUPS      (R10)(DX*2), Z8
+	VMOVUPS      64(R10)(DX*2), Z9
+	VBROADCASTSS 64(R9), Z10
+	VFMADD231PS  Z10, Z8, Z5
+	VFMADD231PS  Z10, Z9, Z4
+	VBROADCASTSS 68(R9), Z10
 	VFMADD231PS  Z10, Z8, Z7
 	VFMADD231PS  Z10, Z9, Z6
-	ADDQ         $0x00000180, R8
-	ADDQ         $0x60, DI
-	SUBQ         $0x00000003, R9
-	CMPQ         R9, $0x00000003
-	JGE          l521
+	ADDQ         DX, R10
+	ADDQ         DX, R10
+	ADDQ         DX, R10
+	ADDQ         $0x60, R9
+	SUBQ         $0x00000003, R11
+	CMPQ         R11, $0x00000003
+	JGE          l533
 
-l522:
-	CMPQ R9, $0x00000001
-	JL   l524
-
-l523:
-	VMOVUPS      (R8), Z8
-	VMOVUPS      64(R8), Z9
-	VBROADCASTSS (DI), Z10
-	VFMADD231PS  Z10, Z8, Z4
-	VFMADD231PS  Z10, Z9, Z2
-	VBROADCASTSS 4(DI), Z10
-	VFMADD231PS  Z10, Z8, Z7
-	VFMADD231PS  Z10, Z9, Z6
-	ADDQ         $0x00000080, R8
-	ADDQ         $0x20, DI
-	SUBQ         $0x00000001, R9
-	CMPQ         R9, $0x00000001
-	JGE          l523
-
-l524:
-	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l525
-	VBROADCASTSS (SI), Z8
-	VBROADCASTSS (SI), Z9
-	ADDQ         $0x04, SI
-	JMP          l526
-
-l525:
-	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l527
-	VMOVUPS (SI), Z8
-	VMOVUPS 64(SI), Z9
-	ADDQ    AX, SI
-	JMP     l528
-
-l527:
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	ADDQ   AX, SI
-
-l528:
-l526:
-	VFMADD213PS  Z8, Z0, Z4
-	VFMADD213PS  Z9, Z1, Z2
-	VMOVUPS      Z4, (CX)
-	VMOVUPS      Z2, 64(CX)
-	ADDQ         AX, CX
-	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l529
-	VBROADCASTSS (SI), Z2
-	VBROADCASTSS (SI), Z4
-	ADDQ         $0x04, SI
-	JMP          l530
-
-l529:
-	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l531
-	VMOVUPS (SI), Z2
-	VMOVUPS 64(SI), Z4
-	ADDQ    AX, SI
-	JMP     l532
-
-l531:
-	VXORPS Z2, Z2, Z2
-	VXORPS Z4, Z4, Z4
-	ADDQ   AX, SI
-
-l532:
-l530:
-	VFMADD213PS Z2, Z0, Z7
-	VFMADD213PS Z4, Z1, Z6
-	VMOVUPS     Z7, (CX)
-	VMOVUPS     Z6, 64(CX)
-	ADDQ        AX, CX
-	ADDQ        $0x08, DX
-	SUBQ        $0x00000002, BX
-	CMPQ        BX, $0x00000002
-	JGE         l519
-
-l520:
-	CMPQ BX, $0x00000001
-	JL   l534
-
-l533:
-	MOVQ         DX, DI
-	MOVQ         scaled_base+120(FP), R8
-	MOVQ         ins+152(FP), R9
-	VBROADCASTSS (DI), Z2
-	VSUBPS       Z2, Z3, Z4
-	VSUBPS       Z2, Z5, Z2
-	ADDQ         $0x20, DI
-	CMPQ         R9, $0x00000003
-	JL           l536
+l534:
+	CMPQ R11, $0x00000001
+	JL   l536
 
 l535:
-	VMOVUPS      (R8), Z6
-	VMOVUPS      64(R8), Z7
-	VMOVUPS      128(R8), Z8
-	VMOVUPS      192(R8), Z9
-	VBROADCASTSS (DI), Z10
-	VADDPS       Z10, Z8, Z8
-	VADDPS       Z10, Z9, Z9
-	VBROADCASTSS 32(DI), Z10
-	VADDPS       Z10, Z6, Z6
-	VADDPS       Z10, Z7, Z7
-	VFMADD231PS  Z6, Z8, Z4
-	VFMADD231PS  Z7, Z9, Z2
-	VMOVUPS      256(R8), Z6
-	VMOVUPS      320(R8), Z7
-	VBROADCASTSS 64(DI), Z8
-	VFMADD231PS  Z8, Z6, Z4
-	VFMADD231PS  Z8, Z7, Z2
-	ADDQ         $0x00000180, R8
-	ADDQ         $0x60, DI
-	SUBQ         $0x00000003, R9
-	CMPQ         R9, $0x00000003
+	VMOVUPS      (R10), Z8
+	VMOVUPS      64(R10), Z9
+	VBROADCASTSS (R9), Z10
+	VFMADD231PS  Z10, Z8, Z5
+	VFMADD231PS  Z10, Z9, Z4
+	VBROADCASTSS 4(R9), Z10
+	VFMADD231PS  Z10, Z8, Z7
+	VFMADD231PS  Z10, Z9, Z6
+	ADDQ         DX, R10
+	ADDQ         $0x20, R9
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
 	JGE          l535
 
 l536:
-	CMPQ R9, $0x00000001
-	JL   l538
+	CMPQ         bias_len+80(FP), $0x00000000
+	JE           l537
+	VBROADCASTSS (R8), Z8
+	VBROADCASTSS (R8), Z9
+	ADDQ         $0x04, R8
+	JMP          l538
 
 l537:
-	VMOVUPS      (R8), Z6
-	VMOVUPS      64(R8), Z7
-	VBROADCASTSS (DI), Z8
-	VFMADD231PS  Z8, Z6, Z4
-	VFMADD231PS  Z8, Z7, Z2
-	ADDQ         $0x00000080, R8
-	ADDQ         $0x20, DI
-	SUBQ         $0x00000001, R9
-	CMPQ         R9, $0x00000001
-	JGE          l537
-
-l538:
-	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l539
-	VBROADCASTSS (SI), Z6
-	VBROADCASTSS (SI), Z7
-	ADDQ         $0x04, SI
-	JMP          l540
+	CMPQ    addend_len+104(FP), $0x00000000
+	JE      l539
+	VMOVUPS (R8), Z8
+	VMOVUPS 64(R8), Z9
+	ADDQ    AX, R8
+	JMP     l540
 
 l539:
-	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l541
-	VMOVUPS (SI), Z6
-	VMOVUPS 64(SI), Z7
-	ADDQ    AX, SI
-	JMP     l542
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	ADDQ   AX, R8
+
+l540:
+l538:
+	VFMADD213PS  Z8, Z2, Z5
+	VFMADD213PS  Z9, Z3, Z4
+	VMOVUPS      Z5, (BX)
+	VMOVUPS      Z4, 64(BX)
+	ADDQ         AX, BX
+	CMPQ         bias_len+80(FP), $0x00000000
+	JE           l541
+	VBROADCASTSS (R8), Z4
+	VBROADCASTSS (R8), Z5
+	ADDQ         $0x04, R8
+	JMP          l542
 
 l541:
+	CMPQ    addend_len+104(FP), $0x00000000
+	JE      l543
+	VMOVUPS (R8), Z4
+	VMOVUPS 64(R8), Z5
+	ADDQ    AX, R8
+	JMP     l544
+
+l543:
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	ADDQ   AX, R8
+
+l544:
+l542:
+	VFMADD213PS Z4, Z2, Z7
+	VFMADD213PS Z5, Z3, Z6
+	VMOVUPS     Z7, (BX)
+	VMOVUPS     Z6, 64(BX)
+	ADDQ        AX, BX
+	ADDQ        $0x08, SI
+	SUBQ        $0x00000002, DI
+	CMPQ        DI, $0x00000002
+	JGE         l531
+
+l532:
+	CMPQ DI, $0x00000001
+	JL   l546
+
+l545:
+	MOVQ         SI, R9
+	MOVQ         CX, R10
+	MOVQ         ins+152(FP), R11
+	VBROADCASTSS (R9), Z4
+	VSUBPS       Z4, Z0, Z5
+	VSUBPS       Z4, Z1, Z4
+	ADDQ         $0x20, R9
+	CMPQ         R11, $0x00000003
+	JL           l548
+
+l547:
+	VMOVUPS      (R10), Z6
+	VMOVUPS      64(R10), Z7
+	VMOVUPS      (R10)(DX*1), Z8
+	VMOVUPS      64(R10)(DX*1), Z9
+	VBROADCASTSS (R9), Z10
+	VADDPS       Z10, Z8, Z8
+	VADDPS       Z10, Z9, Z9
+	VBROADCASTSS 32(R9), Z10
+	VADDPS       Z10, Z6, Z6
+	VADDPS       Z10, Z7, Z7
+	VFMADD231PS  Z6, Z8, Z5
+	VFMADD231PS  Z7, Z9, Z4
+	VMOVUPS      (R10)(DX*2), Z6
+	VMOVUPS      64(R10)(DX*2), Z7
+	VBROADCASTSS 64(R9), Z8
+	VFMADD231PS  Z8, Z6, Z5
+	VFMADD231PS  Z8, Z7, Z4
+	ADDQ         DX, R10
+	ADDQ         DX, R10
+	ADDQ         DX, R10
+	ADDQ         $0x60, R9
+	SUBQ         $0x00000003, R11
+	CMPQ         R11, $0x00000003
+	JGE          l547
+
+l548:
+	CMPQ R11, $0x00000001
+	JL   l550
+
+l549:
+	VMOVUPS      (R10), Z6
+	VMOVUPS      64(R10), Z7
+	VBROADCASTSS (R9), Z8
+	VFMADD231PS  Z8, Z6, Z5
+	VFMADD231PS  Z8, Z7, Z4
+	ADDQ         DX, R10
+	ADDQ         $0x20, R9
+	SUBQ         $0x00000001, R11
+	CMPQ         R11, $0x00000001
+	JGE          l549
+
+l550:
+	CMPQ         bias_len+80(FP), $0x00000000
+	JE           l551
+	VBROADCASTSS (R8), Z6
+	VBROADCASTSS (R8), Z7
+	ADDQ         $0x04, R8
+	JMP          l552
+
+l551:
+	CMPQ    addend_len+104(FP), $0x00000000
+	JE      l553
+	VMOVUPS (R8), Z6
+	VMOVUPS 64(R8), Z7
+	ADDQ    AX, R8
+	JMP     l554
+
+l553:
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
-	ADDQ   AX, SI
+	ADDQ   AX, R8
 
-l542:
-l540:
-	VFMADD213PS Z6, Z0, Z4
-	VFMADD213PS Z7, Z1, Z2
-	VMOVUPS     Z4, (CX)
-	VMOVUPS     Z2, 64(CX)
-	ADDQ        AX, CX
-	ADDQ        $0x04, DX
-	SUBQ        $0x00000001, BX
-	CMPQ        BX, $0x00000001
-	JGE         l533
+l554:
+l552:
+	VFMADD213PS Z6, Z2, Z5
+	VFMADD213PS Z7, Z3, Z4
+	VMOVUPS     Z5, (BX)
+	VMOVUPS     Z4, 64(BX)
+	ADDQ        AX, BX
+	ADDQ        $0x04, SI
+	SUBQ        $0x00000001, DI
+	CMPQ        DI, $0x00000001
+	JGE         l545
 
-l534:
+l546:
 	VZEROUPPER
 	RET

@@ -22,16 +22,20 @@ func pairing(t testing.TB) *Set[float32] {
 
 func TestPairedAgreesWithDense(t *testing.T) {
 	s, rng := pairing(t), rand.New(rand.NewPCG(4, 4))
-	for range 200 {
+	for trial := range 200 {
 		outs, ins, lanes := 1+rng.IntN(23), 1+rng.IntN(23), Vector*(1+rng.IntN(6))
-		x, w := random(rng, ins*lanes), random(rng, outs*ins)
+		x, w, scratch := random(rng, ins*lanes), random(rng, outs*ins), make([]float32, ins*PairedScratch)
+		if trial%2 == 0 {
+			s.Map(Tanh, x, x, nil, nil, 0, 0)
+			scratch = nil
+		}
 		for _, start := range [][2][]float32{{}, {random(rng, outs), nil}, {nil, random(rng, outs*lanes)}} {
 			for _, strides := range [][2]int{{1, outs}, {ins, 1}} {
 				var p Packed[float32]
 				p.Pack(w, outs, ins, strides[0], strides[1])
 				agree(t, "paired", make([]float32, outs*lanes), 5e-5, func(set *Set[float32], out []float32) {
 					if set.Name == s.Name {
-						s.Paired(out, x, &p, start[0], start[1], make([]float32, ins*PairedScratch), lanes)
+						s.Paired(out, x, &p, start[0], start[1], scratch, lanes)
 					} else {
 						set.Dense(out, x, w, start[0], start[1], outs, ins, strides[0], strides[1], lanes)
 					}
@@ -73,8 +77,9 @@ func BenchmarkPaired(b *testing.B) {
 		var p Packed[float32]
 		p.Pack(w, width, width, 1, width)
 		for name, run := range map[string]func(){
-			"plain":  func() { s.Dense(out, x, w, nil, nil, width, width, 1, width, TileLanes) },
-			"paired": func() { s.Paired(out, x, &p, nil, nil, scratch, TileLanes) },
+			"plain":     func() { s.Dense(out, x, w, nil, nil, width, width, 1, width, TileLanes) },
+			"afterTanh": func() { s.Paired(out, x, &p, nil, nil, nil, TileLanes) },
+			"paired":    func() { s.Paired(out, x, &p, nil, nil, scratch, TileLanes) },
 		} {
 			b.Run(fmt.Sprint(name, width), func(b *testing.B) {
 				for b.Loop() {

@@ -3,6 +3,8 @@
 package program
 
 import (
+	"slices"
+
 	"github.com/nsde/nsde/graph"
 	"github.com/nsde/nsde/internal/kernel"
 )
@@ -109,4 +111,10 @@ func (in Instruction) Trained() *Matrix {
 		return in.Weight
 	}
 	return in.Bias
+}
+
+// FromTanh reports whether a value is written by tanh alone, and so lies within ±1.
+func (p *Program) FromTanh(v Value) bool {
+	writers := slices.DeleteFunc(slices.Concat(p.Code[:]...), func(in Instruction) bool { return in.Out != v })
+	return len(writers) == 1 && writers[0].is(kernel.Tanh)
 }

@@ -14,17 +14,26 @@ const panel = 8
 // paired emits the kernels of kernel.Packed, for strips of 16 and 32 lanes.
 func (s isa) paired() {
 	for n := 1; n <= 2; n++ {
-		s.begin(fmt.Sprint("paired", 16*n), "func(out, x, packed, bias, addend, scaled []float32, outs, ins, lanes int, size float32)")
+		s.begin(fmt.Sprint("paired", 16*n), "func(out, x, packed, bias, addend, scaled []float32, outs, ins, lanes int, norm, unit float32)")
 		stride := byteCount(integer("lanes"))
-		norm := s.norm(n, stride)
-		surplus := s.scaleInput(s.div(s.argument("size"), s.binary(build.VMAXPS, s.number(1e-20), norm)), stride)
-		back := s.div(norm, s.argument("size"))
+		x, xStride, surplus, back := pointer("x"), duplicate(stride), s.zeros(n), s.each(n, func(_ int, out reg.VecVirtual) {
+			build.VBROADCASTSS(address(build.Param("unit")), out)
+		})
+		ifNotEmpty("scaled", func() {
+			size := s.div(s.norm(n, stride), s.argument("norm"))
+			s.subtractPairs(surplus, stride, s.div(s.number(1), s.binary(build.VMAXPS, s.number(1e-20), size)))
+			for i := range back {
+				build.VMULPS(size[i], back[i], back[i])
+			}
+			build.MOVQ(pointer("scaled"), x)
+			build.MOVQ(operand.U32(n*s.bytes), xStride)
+		}, func() { s.subtractPairs(surplus, stride, nil) })
 
 		out, packed, outs, start := pointer("out"), pointer("packed"), integer("outs"), startPointer()
 		for rows := panel; rows > 0; rows /= 2 {
 			whileAtLeast(outs, rows, func() {
 				w := duplicate(packed)
-				for _, sum := range s.pairedSums(rows, surplus, w) {
+				for _, sum := range s.pairedSums(rows, surplus, newStrided(x, xStride, 3), w) {
 					s.store(overwrite(build.VFMADD213PS, sum, back, s.startSums(1, n, start, stride)[0]), operand.Mem{Base: out})
 					build.ADDQ(stride, out)
 				}
@@ -55,14 +64,17 @@ func (s isa) norm(n int, stride reg.Register) value {
 	return s.unary(build.VSQRTPS, s.add(s.add(squares[0], squares[1]), s.add(squares[2], squares[3])))
 }
 
-// scaleInput writes factor·x to scaled, without gaps, and returns minus the sum of its pairs' products.
-func (s isa) scaleInput(factor value, stride reg.Register) value {
-	x, scaled, left, surplus := pointer("x"), pointer("scaled"), integer("ins"), s.zeros(len(factor))
+// subtractPairs takes the products of the pairs of x from surplus. With a factor, it first
+// multiplies x by that, and writes it to scaled without gaps.
+func (s isa) subtractPairs(surplus value, stride reg.Register, factor value) {
+	x, scaled, left := pointer("x"), pointer("scaled"), integer("ins")
 	next := func() value {
-		row := s.mul(s.load(len(factor), operand.Mem{Base: x}), factor)
-		s.store(row, operand.Mem{Base: scaled})
-		build.ADDQ(stride, x)
-		build.ADDQ(operand.U32(len(row)*s.bytes), scaled)
+		row := s.load(len(surplus), operand.Mem{Base: x})
+		if build.ADDQ(stride, x); factor != nil {
+			row = s.mul(row, factor)
+			s.store(row, operand.Mem{Base: scaled})
+			build.ADDQ(operand.U32(len(row)*s.bytes), scaled)
+		}
 		return row
 	}
 	whileAtLeast(left, 3, func() {
@@ -70,13 +82,12 @@ func (s isa) scaleInput(factor value, stride reg.Register) value {
 		next()
 	})
 	whileAtLeast(left, 1, func() { next() })
-	return surplus
 }
 
-// pairedSums multiplies the scaled input by some outputs of the panel at w, and moves w past it.
-func (s isa) pairedSums(rows int, surplus value, w reg.Register) []value {
-	x, left, n := pointer("scaled"), integer("ins"), len(surplus)
-	input := func(i int) value { return s.load(n, operand.Mem{Base: x, Disp: i * n * s.bytes}) }
+// pairedSums multiplies x by some outputs of the panel at w, and moves w past it.
+func (s isa) pairedSums(rows int, surplus value, x strided, w reg.Register) []value {
+	left, n := integer("ins"), len(surplus)
+	input := func(i int) value { return s.load(n, x.row(i)) }
 	weight := func(i, r int) value { return s.broadcast(operand.Mem{Base: w, Disp: 4 * (i*panel + r)}) }
 	sums := make([]value, rows)
 	for r := range sums {
@@ -95,7 +106,9 @@ func (s isa) pairedSums(rows int, surplus value, w reg.Register) []value {
 			for r, sum := range sums {
 				overwrite(build.VFMADD231PS, sum, last, weight(inputs-1, r))
 			}
-			build.ADDQ(operand.U32(inputs*n*s.bytes), x)
+			for range inputs {
+				x.advance(x.stride)
+			}
 			build.ADDQ(operand.U8(inputs*4*panel), w)
 		})
 	}
