@@ -62,7 +62,8 @@ type Settings struct {
 func (s Settings) each(visit func(name string, tag reflect.StructTag, value reflect.Value)) {
 	for _, field := range reflect.VisibleFields(reflect.TypeOf(s)) {
 		name, _, _ := strings.Cut(field.Tag.Get("toml"), ",")
-		if value := reflect.ValueOf(s).FieldByIndex(field.Index); name != "" && name != "-" && !value.IsZero() {
+		value := reflect.ValueOf(s).FieldByIndex(field.Index)
+		if unset := value.IsZero() || value.Kind() == reflect.Slice && value.Len() == 0; name != "" && name != "-" && !unset {
 			visit(name, field.Tag, reflect.Indirect(value))
 		}
 	}

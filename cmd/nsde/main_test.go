@@ -277,7 +277,8 @@ func TestSweepRefusesWhatItCannotRank(t *testing.T) {
 
 func TestTheSameCommandResumes(t *testing.T) {
 	s := newShell(t)
-	const fit = "fit table.csv --target y --model resnet --paths 8 --batch 512 --members 1 --epochs 2 --resume --out run"
+	s.write("fit.toml", "ignore = []\n")
+	const fit = "fit table.csv --config fit.toml --target y --model resnet --paths 8 --batch 512 --members 1 --epochs 2 --resume --out run"
 	s.run(fit)
 	must(0, os.Remove(filepath.Join(s.dir, "run/sample.safetensors")))
 	s.run(fit)
@@ -312,7 +313,7 @@ func TestBench(t *testing.T) {
 
 func TestSweepSkipsWhatIsDoneAndSurvivesFailures(t *testing.T) {
 	s := newShell(t)
-	const spec = "data = \"table.csv\"\ntarget = \"y\"\nmembers = 1\nepochs = 30\nseeds = [1, 2]\nsamples = 1\n[random]\nwidth = {min = 4, max = 9}\n[grid]\n"
+	const spec = "data = \"table.csv\"\ntarget = \"y\"\nmembers = 1\nignore = []\nepochs = 30\nseeds = [1, 2]\nsamples = 1\n[random]\nwidth = {min = 4, max = 9}\n[grid]\n"
 	s.write("sweep.toml", spec+"rate = [1e-7, -1, 0.02]\n")
 	var result struct {
 		Ranking []struct {
@@ -327,7 +328,7 @@ func TestSweepSkipsWhatIsDoneAndSurvivesFailures(t *testing.T) {
 	checkpoint := filepath.Join(s.dir, "sweep", result.Ranking[0].Runs[0], "checkpoint.safetensors")
 	before := must(os.Stat(checkpoint))
 	s.write("sweep.toml", spec+"rate = [0.01, 0.02]\n")
-	if s.run("sweep sweep.toml --out sweep"); !os.SameFile(before, must(os.Stat(checkpoint))) || !strings.Contains(s.read("sweep/report.html"), "0.01") {
+	if text := s.run("sweep sweep.toml --out sweep"); strings.Contains(text, "failed") || !os.SameFile(before, must(os.Stat(checkpoint))) || !strings.Contains(s.read("sweep/report.html"), "0.01") {
 		t.Error("the finished run was done again, or the new one was not")
 	}
 }
