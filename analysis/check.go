@@ -39,6 +39,9 @@ type LongRun struct {
 	Observed  []float64 `json:"-"`
 }
 
+// Differs reports whether the distance is more than chance explains.
+func (l LongRun) Differs() bool { return l.Distance > l.Allowed }
+
 // CheckSeries checks a finished series model against the rows that its run keeps.
 func CheckSeries(m *predict.Model) (*Check, error) {
 	if m.Sample == nil {
@@ -69,7 +72,7 @@ func CheckSeries(m *predict.Model) (*Check, error) {
 		memory := 2 * m.Spec.Series.TimeUnit / (noise * noise)
 		independent := min(float64(rows.Len()), max(m.Series.Span/(2*memory), slices.Max(rows.Series)+1))
 		l.Distance, l.Allowed = stat.KolmogorovSmirnov(l.Simulated, nil, l.Observed, nil), min(0.5, max(0.1, 1.36/math.Sqrt(independent)))
-		if c.LongRun = append(c.LongRun, l); l.Distance > l.Allowed {
+		if c.LongRun = append(c.LongRun, l); l.Differs() {
 			c.Faults = append(c.Faults, fmt.Sprintf("Long simulations of %s do not match the data (distance %.2f, where chance explains %.2f): the series may not be stationary.", f.Name, l.Distance, l.Allowed))
 		}
 	}

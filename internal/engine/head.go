@@ -8,7 +8,7 @@ import (
 // start runs Before. Given the batch with one path per row, it does so once for each
 // row, in the tile's head.
 func (t *tile[T]) start(byRow *Batch[T]) {
-	if t.rowOf = t.rowOf[:0]; byRow == nil {
+	if t.headed = byRow != nil; !t.headed {
 		t.loadInput()
 		t.run(program.Before, 0)
 		return
@@ -16,16 +16,9 @@ func (t *tile[T]) start(byRow *Batch[T]) {
 	if t.head == nil {
 		t.head = new(tile[T])
 	}
-	head, paths := t.head, t.batch.Paths
-	row, path := 0, t.first%paths
-	for l := range t.lanes {
-		t.rowOf = append(t.rowOf, int32(row))
-		if path++; path == paths && l < t.used-1 {
-			row, path = row+1, 0
-		}
-	}
+	head := t.head
 	head.plan, head.kernels, head.batch, head.weights, head.sums = t.plan, t.kernels, byRow, t.weights, t.sums
-	head.open(t.first/paths, row+1, 0)
+	head.open(t.first/t.batch.Paths, int(t.rowOf[t.used-1])+1, 0)
 	head.start(nil)
 	for _, v := range t.started {
 		t.kernels.Spread(t.value(v), head.value(v), t.rowOf, t.Widths[v], head.lanes)
@@ -34,7 +27,7 @@ func (t *tile[T]) start(byRow *Batch[T]) {
 
 // finish runs ReverseBefore, where start ran Before.
 func (t *tile[T]) finish() {
-	if len(t.rowOf) == 0 {
+	if !t.headed {
 		t.run(program.ReverseBefore, 0)
 		return
 	}

@@ -26,9 +26,11 @@ type tile[T kernel.Float] struct {
 	// and are run again on the way back.
 	segment int
 
-	// head, if in use, runs Before once for each row, and rowOf has each lane's place in it.
-	head  *tile[T]
+	// rowOf has each lane's row, counted from that of the first lane.
 	rowOf []int32
+	// head runs Before once for each row, while headed is set.
+	head   *tile[T]
+	headed bool
 
 	memory       []T
 	base         [program.Spaces]int
@@ -84,6 +86,19 @@ func (t *tile[T]) open(first, used, budget int) {
 	}
 
 	t.noise.open(t.batch, first, used)
+	t.findRows()
+}
+
+func (t *tile[T]) findRows() {
+	t.rowOf = t.rowOf[:0]
+	paths := t.batch.Paths
+	row, path := int32(0), t.first%paths
+	for l := range t.lanes {
+		t.rowOf = append(t.rowOf, row)
+		if path++; path == paths && l < t.used-1 {
+			row, path = row+1, 0
+		}
+	}
 }
 
 func (t *tile[T]) bind() {
@@ -110,14 +125,11 @@ func (t *tile[T]) value(v program.Value) []T {
 
 // loadInput gives each lane the input of its row.
 func (t *tile[T]) loadInput() {
-	input, width, paths := t.value(t.Input), t.Widths[t.Input], t.batch.Paths
-	row, path := t.first/paths, t.first%paths
-	for l := range t.lanes {
-		for c, v := range t.batch.Inputs[row*width:][:width] {
+	input, width := t.value(t.Input), t.Widths[t.Input]
+	inputs := t.batch.Inputs[t.first/t.batch.Paths*width:]
+	for l, row := range t.rowOf {
+		for c, v := range inputs[int(row)*width:][:width] {
 			input[c*t.lanes+l] = v
-		}
-		if path++; path == paths && l < t.used-1 {
-			row, path = row+1, 0
 		}
 	}
 }

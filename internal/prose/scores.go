@@ -96,7 +96,7 @@ func Check(c *analysis.Check) Section {
 	if c.Passed() {
 		s.say("No fault found: the residuals look like independent standard normals.")
 	}
-	if len(c.LongRun) > 0 && !slices.ContainsFunc(c.LongRun, func(l analysis.LongRun) bool { return l.Distance > l.Allowed }) {
+	if len(c.LongRun) > 0 && !slices.ContainsFunc(c.LongRun, analysis.LongRun.Differs) {
 		s.say("Long simulations match the distribution of the data, as far as the data can tell.")
 	}
 	return s

@@ -51,10 +51,7 @@ func Open(path, encoding string, o train.Options) (*Sweep, error) {
 	}
 	s := &Sweep{spec: spec, path: path, encoding: encoding, options: o, tables: map[string]func() (*data.Table, error){}}
 	points, err := s.points()
-	if names := zeros(s.shared); len(names) > 0 {
-		err = fmt.Errorf("%s must be above 0", names[0])
-	} else if err == nil && s.shared["state"] == nil && points[0]["state"] == nil &&
-		slices.ContainsFunc(points, func(p values) bool { return !reflect.DeepEqual(p["members"], points[0]["members"]) }) {
+	if err = cmp.Or(refuseZeros(s.shared), err); err == nil && s.variesTableMembers(points) {
 		err = errors.New("a table's held-out rows are each predicted by two members, so they cannot rank members; use nsde compare")
 	}
 	if err != nil {
@@ -85,6 +82,11 @@ func Open(path, encoding string, o train.Options) (*Sweep, error) {
 	return s, nil
 }
 
+func (s *Sweep) variesTableMembers(points []values) bool {
+	table := s.shared["state"] == nil && points[0]["state"] == nil
+	return table && slices.ContainsFunc(points, func(p values) bool { return !reflect.DeepEqual(p["members"], points[0]["members"]) })
+}
+
 func readingKey(s train.Settings) string {
 	key, _ := json.Marshal([]any{s.Options, s.ReadOptions().Verbatim})
 	return string(key)
@@ -92,11 +94,14 @@ func readingKey(s train.Settings) string {
 
 func newRun(settings train.Settings, point int, varied values) run {
 	text, _ := json.Marshal([]any{settings, zeros(varied)})
-	r := run{fmt.Sprintf("run-%.4x", sha256.Sum256(text)), point, settings, settings.Check()}
-	if names := zeros(varied); len(names) > 0 {
-		r.wrong = fmt.Errorf("%s must be above 0", names[0])
+	return run{fmt.Sprintf("run-%.4x", sha256.Sum256(text)), point, settings, cmp.Or(refuseZeros(varied), settings.Check())}
+}
+
+func refuseZeros(given values) error {
+	if names := zeros(given); len(names) > 0 {
+		return fmt.Errorf("%s must be above 0", names[0])
 	}
-	return r
+	return nil
 }
 
 // zeros names the settings that are given as 0, where 0 would silently mean the default.
