@@ -14,8 +14,10 @@ import (
 type cells struct {
 	name     string
 	verbatim bool
-	// stored is set if the file stores numbers as such, so that a point in one is a decimal point.
-	stored bool
+	aliases  []string
+	missing  missingCodes
+	// typed is set if the file stores numbers as such, so that a point in one is a decimal point.
+	typed bool
 	// What earlier parts of the file have shown.
 	marksSeen [marks]int
 	order     string
@@ -27,6 +29,9 @@ type cells struct {
 	index     map[string]int32
 	written   []string
 	spellings spellings
+	storedAs  []string
+	// unsaved has the rows whose formula has no stored value.
+	unsaved []int
 }
 
 func (c *cells) addNumber(v float64) {
@@ -35,6 +40,9 @@ func (c *cells) addNumber(v float64) {
 
 func (c *cells) addText(cell string) {
 	cell = strings.TrimSpace(cell)
+	if c.missing.has(cell) {
+		cell = ""
+	}
 	if c.verbatim {
 		c.written = append(c.written, strings.Clone(cell))
 	}
@@ -50,7 +58,7 @@ func (c *cells) addText(cell string) {
 			if !ok {
 				value = math.NaN()
 			}
-			if c.marksSeen[m]++; m == maybeComma || m == maybePoint && !c.stored {
+			if c.marksSeen[m]++; m == maybeComma || m == maybePoint && !c.typed {
 				c.marks = append(padded(c.marks, len(c.numbers), noMark), m)
 			}
 			c.addNumber(value)
@@ -106,26 +114,36 @@ func (c *cells) tally() (numbers, words, firstWord int) {
 // column decides the kind of what was collected, and starts afresh. The file's
 // decimal mark settles spellings that the column itself leaves open.
 func (c *cells) column(t *Table, o Options, fileDecimal string) *Column {
-	col := &Column{Name: c.name, Kind: Number, Numbers: c.numbers, Verbatim: c.written}
+	col := &Column{Name: c.name, Kind: Number, Numbers: c.numbers, Verbatim: c.written, aliases: c.aliases}
+	if c.storedAs != nil {
+		col.storedAs = padded(c.storedAs, t.Rows, "")
+	}
 	if len(c.written) != t.Rows {
 		col.Verbatim = nil
 	}
 	c.codes = padded(c.codes, min(len(c.texts), 1)*t.Rows, -1)
 	numbers, words, firstWord := c.tally()
 	switch {
-	case numbers == 0 && words == 0:
-		col.Kind = Empty
 	case numbers >= words:
 		c.settleDecimals(t, col, o.Decimal, fileDecimal)
+		col = c.missing.mask(col)
 		if words > 0 {
 			col.Problem = t.cellError(firstWord, col, "%q is not a number; correct it, or fit with the column in --category or --ignore", shorten(c.texts[c.codes[firstWord]]))
-		} else if identifierName.MatchString(c.name) && distinctWholeNumbers(c.numbers, c.name == "") {
-			col.Kind = Identifier
+		} else if len(c.unsaved) == 0 {
+			col.Kind = numberKind(c.name, col.Numbers)
 		}
 	case !c.readDates(t, col, o.Dates, words):
 		c.readCategories(col, numbers+words)
 	}
-	*c = cells{name: c.name, verbatim: c.verbatim, stored: c.stored, marksSeen: c.marksSeen, order: c.order}
+	if len(c.unsaved) > 0 {
+		const advice = "open the workbook in a spreadsheet and save it, which calculates them"
+		col.unsaved = t.cellError(c.unsaved[0], col, "the formulas have no stored values; "+advice)
+		col.Problem = col.unsaved
+	}
+	*c = cells{
+		name: c.name, verbatim: c.verbatim, aliases: c.aliases, missing: c.missing, typed: c.typed,
+		marksSeen: c.marksSeen, order: c.order,
+	}
 	return col
 }
 
@@ -144,15 +162,28 @@ func (c *cells) settleDecimals(t *Table, col *Column, asked, fileDecimal string)
 	}
 }
 
-var identifierName = regexp.MustCompile(`(?i:^(|id|idx|index|no\.?|nr\.?|#|row|row[ _.]?(names?|number|id)|unnamed: \d+|__index_level_\d+__|.*[ _.-]id)$)|[a-z]I[dD]$`)
+var (
+	identifierName = regexp.MustCompile(`(?i:^(id|idx|index|no\.?|nr\.?|#|row|row[ _.]?(names?|number|id)|.*[ _.-]id)$)|[a-z]I[dD]$`)
+	// pandasIndexName is what pandas calls an index without a name, which repeats after a concat.
+	pandasIndexName = regexp.MustCompile(`(?i)^(unnamed: \d+|__index_level_\d+__)$`)
+)
 
-// distinctWholeNumbers tells an index from a measurement. Without a name to go by,
-// it must also start at 0 or 1.
-func distinctWholeNumbers(values []float64, counting bool) bool {
-	sorted := slices.Sorted(slices.Values(values))
-	fraction := func(v float64) bool { return v != math.Trunc(v) }
-	return len(values) > 1 && !slices.ContainsFunc(values, fraction) && (!counting || sorted[0] < float64(len(values))) &&
-		len(slices.Compact(sorted)) == len(values)
+// numberKind tells an index, and a column without values, from a measurement.
+func numberKind(name string, values []float64) Kind {
+	if !slices.ContainsFunc(values, func(v float64) bool { return !math.IsNaN(v) }) {
+		return Empty
+	}
+	if len(values) < 2 || slices.ContainsFunc(values, func(v float64) bool { return v != math.Trunc(v) }) {
+		return Number
+	}
+	distinct := func() bool { return len(slices.Compact(slices.Sorted(slices.Values(values)))) == len(values) }
+	switch {
+	case name == "" && slices.Min(values) < float64(len(values)) && (slices.Min(values) == 0 || distinct()):
+		return Identifier
+	case pandasIndexName.MatchString(name), identifierName.MatchString(name) && distinct():
+		return Identifier
+	}
+	return Number
 }
 
 // readDates makes col a time column if most of its words are dates.
@@ -178,12 +209,15 @@ func (c *cells) readDates(t *Table, col *Column, asked string, words int) bool {
 			differs = code
 		}
 	}
+	dotted := slices.ContainsFunc(c.texts, dottedDate.MatchString) && !slices.ContainsFunc(c.texts, slashedDate.MatchString)
 	switch c.order = cmp.Or(asked, c.order); {
 	case c.order != "":
 	case onlyDay > onlyMonth:
 		c.order = DayFirst
 	case onlyMonth > 0:
 		c.order = MonthFirst
+	case dotted:
+		differs = -1 // dots have the day first unless something says otherwise
 	case differs >= 0 && evenlySpaced(dayFirst) != evenlySpaced(monthFirst):
 		c.order = map[bool]string{true: DayFirst, false: MonthFirst}[evenlySpaced(dayFirst)]
 	}
@@ -214,5 +248,13 @@ func (c *cells) readDates(t *Table, col *Column, asked string, words int) bool {
 		return false
 	}
 	col.Kind, col.Numbers, col.Problem = Time, times, problem
+	if dotted && c.order == MonthFirst && onlyMonth == 0 { // to a run of format 1, dots always have the day first
+		col.storedAs = make([]string, t.Rows)
+		for row, code := range c.codes {
+			if code >= 0 && !math.IsNaN(dayFirst[code]) {
+				col.storedAs[row] = formatDays(dayFirst[code])
+			}
+		}
+	}
 	return true
 }

@@ -47,12 +47,36 @@ func NumberFeature(t *Table, c *Column, log bool) (Feature, error) {
 	return f, err
 }
 
+// LeastRecurrence is how often an input's label must occur to be stored. A rarer one could name a person.
+const LeastRecurrence = 3
+
 // CategoryFeature finds the most frequent levels of a column, up to a limit.
 func CategoryFeature(t *Table, c *Column, limit int) Feature {
+	return categoryFeature(t, c, c.labelCounts(t.Rows), limit)
+}
+
+// InputFeature is [CategoryFeature] for an input, whose rare labels count as missing. It says how many those are.
+func InputFeature(t *Table, c *Column) (f Feature, rare int) {
+	counts := c.labelCounts(t.Rows)
+	for label, count := range counts {
+		if label != "" && count < LeastRecurrence {
+			delete(counts, label)
+			counts[""] += count
+			rare++
+		}
+	}
+	return categoryFeature(t, c, counts, MaxLevels), rare
+}
+
+func (c *Column) labelCounts(rows int) map[string]int {
 	counts := map[string]int{}
-	for row := range t.Rows {
+	for row := range rows {
 		counts[c.Label(row)]++
 	}
+	return counts
+}
+
+func categoryFeature(t *Table, c *Column, counts map[string]int, limit int) Feature {
 	f := Feature{Name: c.Name, Kind: Category, Flagged: counts[""] > 0}
 	delete(counts, "")
 	f.Levels = slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) })
@@ -88,7 +112,18 @@ func loose(label string) string {
 	return strings.TrimSuffix(fold(label), ".")
 }
 
+// matchKey is [loose], with a boolean as its number.
+func matchKey(label string) string {
+	if v, ok := truthNumbers[loose(label)]; ok {
+		return numberLabel(v)
+	}
+	return loose(label)
+}
+
 func (f Feature) codes(t *Table, c *Column) ([]float64, error) {
+	if c.unsaved != nil {
+		return nil, c.unsaved
+	}
 	if f.Kind != Category {
 		values, err := t.Numbers(c)
 		if row := slices.IndexFunc(values, func(v float64) bool { return !math.IsNaN(v) }); row >= 0 && (f.Kind == Time) != (c.Kind == Time) {
@@ -101,9 +136,9 @@ func (f Feature) codes(t *Table, c *Column) ([]float64, error) {
 	}
 	exact, alike := map[string]float64{"": math.NaN()}, map[string]float64{}
 	for code, level := range f.Levels {
-		_, ambiguous := alike[loose(level)]
-		if exact[level], alike[loose(level)] = float64(code), float64(code); ambiguous {
-			alike[loose(level)] = math.NaN()
+		_, ambiguous := alike[matchKey(level)]
+		if exact[level], alike[matchKey(level)] = float64(code), float64(code); ambiguous {
+			alike[matchKey(level)] = math.NaN()
 		}
 	}
 	codes := make([]float64, t.Rows)
@@ -111,7 +146,7 @@ func (f Feature) codes(t *Table, c *Column) ([]float64, error) {
 		label := c.Label(row)
 		code, ok := exact[label]
 		if !ok {
-			if code, ok = alike[loose(label)]; !ok {
+			if code, ok = alike[matchKey(label)]; !ok {
 				code = math.NaN()
 			}
 			exact[label] = code
@@ -127,7 +162,7 @@ func (f Feature) Unseen(t *Table) (row int, label string) {
 		return -1, ""
 	}
 	if c, err := t.Column(f.Name); err == nil {
-		codes, _ := f.codes(t, c) // those of a category never fail
+		codes, _ := f.codes(t, c) // predicting names any fault
 		for row, code := range codes {
 			if math.IsNaN(code) && c.Label(row) != "" {
 				return row, c.Label(row)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -28,9 +29,11 @@ type grid struct {
 	queued, held       []record
 	accepted           int
 	lastLine, firstGap int
+	// empties has the lines of empty cells that are still to become rows, and ahead the row after them.
+	empties []int
+	ahead   record
+	isAhead bool
 }
-
-func (r record) clone() record { return record{r.line, slices.Clone(r.cells)} }
 
 // isRule reports whether a row is empty, or a line drawn across the page.
 func isRule(cells []string) bool {
@@ -50,8 +53,11 @@ func (r *Reader) openGrid(spaced bool, read func() (record, error)) error {
 			if spaced {
 				rec.cells = withoutTrailingBlanks(rec.cells)
 			}
-			if err != nil || !isRule(rec.cells) {
+			if err != nil || !isRule(rec.cells) || rec.unsaved != nil {
 				return rec, err
+			}
+			if r.options.EmptyRows && len(rec.cells) > 0 && filled(rec.cells) == 0 {
+				g.empties = append(g.empties, rec.line)
 			}
 		}
 	}
@@ -66,39 +72,83 @@ func (r *Reader) openGrid(spaced bool, read func() (record, error)) error {
 		if err := checkWidth(len(rec.cells)); err != nil {
 			return lineError{rec.line, err}
 		}
-		if spaced && rec.cells[0] == "#" && len(rec.cells) > 1 {
-			rec.cells = append([]string{"#" + rec.cells[1]}, rec.cells[2:]...)
-		}
 		head, cells = append(head, rec.clone()), cells+len(rec.cells)
 	}
 	if len(head) == 0 {
 		return errors.New("the file is empty")
 	}
 
-	g.shape = shapeOf(head)
-	header, first := g.findHeader(head, spaced)
-	if asked := r.options.Header; asked != nil {
+	if spaced {
+		head = withoutDirectives(head)
+	}
+	return g.start(head)
+}
+
+// start finds the header among the first rows, and names the columns.
+func (g *grid) start(head []record) error {
+	seen := g.withoutCodes(head)
+	g.shape = shapeOf(seen)
+	header, first := g.findHeader(seen, g.spaced)
+	var stack headerStack
+	if asked := g.options.Header; asked != nil {
 		header = slices.IndexFunc(head, func(rec record) bool { return rec.line == *asked })
 		if first = header + 1; header < 0 && *asked != 0 {
 			return fmt.Errorf("--header %d is not one of the first lines with text", *asked)
 		}
+	} else if header >= 0 {
+		stack = g.stackAround(head, header, first)
+		header, first = stack.top, stack.end
 	}
 	g.queued = head[first:]
 	names, titles := numbered(g.width), first
 	if header >= 0 {
 		g.header, titles = head[header].cells, header
 		names = g.names()
+		copy(names, stack.names)
 	} else {
-		r.note("no header (--header LINE names one): the columns are called 1, 2, …")
+		g.note("no header (--header LINE names one): the columns are called 1, 2, …")
 	}
 	if titles > 0 {
-		r.note("%d line(s) of titles or comments above the table", titles)
+		g.note("%d line(s) of titles or comments above the table", titles)
 	}
-	if header >= 0 && first > header+1 {
-		r.passOver("a row of units on line %d", head[header+1].line)
+	if header >= 0 && first == header+2 {
+		g.passOver("a row of units on line %d", head[header+1].line)
+	} else if header >= 0 && first > header+2 {
+		g.passOver("further rows of the header on lines %d to %d", head[header+1].line, head[first-1].line)
 	}
-	r.next = g.nextRow
-	return r.setColumns(names)
+	if first > 0 {
+		g.empties = slices.DeleteFunc(g.empties, func(line int) bool { return line < head[first-1].line })
+	}
+	g.next = g.nextRow
+	if err := g.setColumns(names); err != nil {
+		return err
+	}
+	for row := header; row >= 0 && row < first && first > header+1; row++ {
+		for j, name := range uncommented(head[row].cells)[:min(len(names), len(head[row].cells))] {
+			g.columns[j].aliases = append(g.columns[j].aliases, fold(name))
+		}
+	}
+	return nil
+}
+
+// withoutCodes copies rows with the user's codes for missing spelled NA, so that they do not pass for names.
+func (g *grid) withoutCodes(head []record) []record {
+	var words missingCodes
+	for _, entry := range slices.Concat(g.options.Missing, g.options.FittedMissing) {
+		if _, code := splitCode(entry); code != "" && !isNumber(code) {
+			words = append(words, code)
+		}
+	}
+	seen := make([]record, len(head))
+	for i, rec := range head {
+		seen[i] = rec.clone()
+		for j, cell := range rec.cells {
+			if words.has(strings.TrimSpace(cell)) {
+				seen[i].cells[j] = "NA"
+			}
+		}
+	}
+	return seen
 }
 
 func (g *grid) names() []string {
@@ -155,7 +205,32 @@ func (g *grid) mayBeFooter(cells []string) bool {
 	return g.count(cells)[valueCell] == 0 && (len(cells) != len(g.columns) || filled(cells) == 1 && strings.ContainsAny(first, ":©"))
 }
 
+// nextRow adds the next row to the columns, and returns its line.
 func (g *grid) nextRow() (int, error) {
+	if !g.isAhead {
+		rec, err := g.nextFilled()
+		if errors.Is(err, io.EOF) && len(g.empties) > 0 {
+			rec = record{line: math.MaxInt}
+		} else if err != nil {
+			return 0, err
+		}
+		g.ahead, g.isAhead = rec, true
+	}
+	rec := g.ahead
+	switch {
+	case len(g.empties) > 0 && g.empties[0] < rec.line:
+		rec = record{line: g.empties[0]}
+		g.empties = g.empties[1:]
+	case rec.line == math.MaxInt:
+		return 0, io.EOF
+	default:
+		g.isAhead = false
+	}
+	return rec.line, g.add(rec)
+}
+
+// nextFilled returns the next row of data that is not empty.
+func (g *grid) nextFilled() (record, error) {
 	for {
 		var rec record
 		if len(g.queued) > 0 {
@@ -165,14 +240,15 @@ func (g *grid) nextRow() (int, error) {
 			if rec, err = g.read(); err != nil {
 				if len(g.held) > 0 {
 					g.passOver("%d line(s) of footer from line %d on", len(g.held), g.held[0].line)
+					g.empties = slices.DeleteFunc(g.empties, func(line int) bool { return line > g.held[0].line })
 				}
-				return 0, err
+				return record{}, err
 			}
 		}
 		switch {
 		case g.accepted > 0:
 			g.accepted--
-			return rec.line, g.add(rec)
+			return rec, nil
 		case g.isComment(rec.cells):
 			g.passOver("comment lines within the table")
 		case slices.Equal(rec.cells, g.header) && slices.Contains(g.valued, true) && !countsUp(g.header):
@@ -182,7 +258,7 @@ func (g *grid) nextRow() (int, error) {
 		case len(g.held) > 0:
 			g.queued, g.accepted, g.held = slices.Concat(g.held, []record{rec.clone()}, g.queued), len(g.held)+1, nil
 		default:
-			return rec.line, g.add(rec)
+			return rec, nil
 		}
 	}
 }
@@ -218,6 +294,12 @@ func (g *grid) add(rec record) error {
 			c.addText(cells[j])
 		} else {
 			c.addText("")
+		}
+		if j < len(rec.stored) && rec.stored[j] != "" {
+			c.setStored(rec.stored[j])
+		}
+		if len(c.unsaved) == 0 && slices.Contains(rec.unsaved, j) {
+			c.unsaved = append(c.unsaved, len(c.numbers)-1)
 		}
 	}
 	return nil

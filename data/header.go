@@ -1,6 +1,7 @@
 package data
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -10,6 +11,21 @@ import (
 type record struct {
 	line  int
 	cells []string
+	// In a sheet, stored has the cells as they are stored, where that differs, and unsaved the formulas without a value.
+	stored  []string
+	unsaved []int
+}
+
+func (r record) clone() record {
+	r.cells = slices.Clone(r.cells)
+	return r
+}
+
+// replace changes a cell, and keeps how it is stored.
+func (r *record) replace(column int, text string) {
+	r.stored = padded(r.stored, column+1, "")
+	r.stored[column] = cmp.Or(r.stored[column], r.cells[column], storedBlank)
+	r.cells[column] = text
 }
 
 type cellClass uint8
@@ -178,5 +194,6 @@ func looksLikeUnits(cells, above []string) bool {
 		}
 	}
 	distinct := len(slices.Compact(slices.Sorted(slices.Values(cells))))
-	return !strings.HasPrefix(above[0], "#") && (2*units > filled(cells) || filled(cells) < filled(above) && units > 0 || 2*distinct <= filled(cells))
+	bothComments := strings.HasPrefix(cells[0], "#") && len(cells) == len(above)
+	return (!strings.HasPrefix(above[0], "#") || bothComments) && (2*units > filled(cells) || filled(cells) < filled(above) && units > 0 || 2*distinct <= filled(cells))
 }

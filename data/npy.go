@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strconv"
 	"strings"
 
 	"codeberg.org/sbinet/npyio/npy"
+	"github.com/x448/float16"
 )
 
 func readArray[T int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64 | float32 | float64](r *npy.Reader) (func(int) float64, error) {
@@ -16,7 +18,19 @@ func readArray[T int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64
 	return func(i int) float64 { return float64(values[i]) }, err
 }
 
+// readAs reads an array as unsigned integers of its size, and converts those.
+func readAs[T uint8 | uint16](element string, convert func(T) float64) func(*npy.Reader) (func(int) float64, error) {
+	return func(r *npy.Reader) (func(int) float64, error) {
+		r.Header.Descr.Type = strings.Replace(r.Header.Descr.Type, element, "u"+element[1:], 1)
+		at, err := readArray[T](r)
+		return func(i int) float64 { return convert(T(at(i))) }, err
+	}
+}
+
+func halfFloat(bits uint16) float64 { return float64(float16.Frombits(bits).Float32()) }
+
 var arrayReaders = map[string]func(*npy.Reader) (func(int) float64, error){
+	"b1": readAs("b1", func(truth uint8) float64 { return float64(truth) }), "f2": readAs("f2", halfFloat),
 	"f4": readArray[float32], "f8": readArray[float64],
 	"i1": readArray[int8], "i2": readArray[int16], "i4": readArray[int32], "i8": readArray[int64],
 	"u1": readArray[uint8], "u2": readArray[uint16], "u4": readArray[uint32], "u8": readArray[uint64],
@@ -30,6 +44,9 @@ func (r *Reader) openNPY(in io.Reader) error {
 	// From version 2 on the header's length has four bytes, and the library allocates it unchecked.
 	if len(content) < 12 || content[6] > 1 && (content[10] != 0 || content[11] != 0) {
 		return errors.New("not a readable .npy file: its header is damaged")
+	}
+	if content[6] == 3 { // it differs from version 2 only in the encoding of fields' names
+		content[6] = 2
 	}
 	array, err := npy.NewReader(bytes.NewReader(content))
 	if err != nil {
@@ -59,10 +76,14 @@ func (r *Reader) openNPY(in io.Reader) error {
 			return 0, io.EOF
 		}
 		for j, c := range r.columns {
+			index := row*columns + j
 			if described.Fortran {
-				c.addNumber(at(j*rows + row))
+				index = j*rows + row
+			}
+			if element == "b1" {
+				c.addText(strconv.FormatBool(at(index) != 0))
 			} else {
-				c.addNumber(at(row*columns + j))
+				c.addNumber(at(index))
 			}
 		}
 		row++

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"golang.org/x/text/width"
 )
@@ -26,29 +27,6 @@ const (
 	marks
 )
 
-func missingLabel(cell string) bool {
-	if len(cell) > 4 {
-		return false
-	}
-	switch strings.ToLower(cell) {
-	case "", "na", "n/a", "nan", "null", "#n/a", "<na>", "nat", "?", ".", `\n`:
-		return true
-	}
-	return false
-}
-
-// missingNumber also takes spellings that could be a category's name.
-func missingNumber(cell string) bool {
-	if missingLabel(cell) || strings.Trim(cell, "-.*–—…") == "" {
-		return true
-	}
-	switch strings.ToLower(cell) {
-	case "none", "nil", "missing", "unknown", "n.a.", "n.a", "n.d.", "nd", "-nan", "#na", "#nv", "#value!", "#div/0!", "#null!", "#num!":
-		return true
-	}
-	return false
-}
-
 func isDigit(b byte) bool { return '0' <= b && b <= '9' }
 
 func isNumber(cell string) bool {
@@ -66,7 +44,7 @@ func parseNumber(cell string) (value float64, m mark, ok bool) {
 
 // parseDecorated reads a number with a currency, groups of digits, a multiplier or the like.
 func parseDecorated(cell string) (value float64, m mark, ok bool) {
-	if len(cell) > 40 || !strings.ContainsAny(cell, "0123456789") {
+	if len(cell) > 40 || !strings.ContainsFunc(cell, unicode.IsDigit) {
 		return 0, noMark, false
 	}
 	parts := decorated.FindStringSubmatch(width.Narrow.String(cell))

@@ -2,12 +2,12 @@ package data
 
 import (
 	"bytes"
-	"cmp"
+	"errors"
 	"fmt"
 	"io"
-	"math"
-	"math/big"
 	"os"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -34,6 +34,63 @@ func seekable(in, buffered io.Reader) (io.ReaderAt, int64, error) {
 	return bytes.NewReader(content), int64(len(content)), err
 }
 
+// parquetColumn is a column of the table, and the leaf of the file's schema that it comes from.
+type parquetColumn struct {
+	name string
+	// leaf is nil for a range that pandas keeps in the metadata.
+	leaf  *parquet.Column
+	index pandasIndex
+	// isHalf and durationUnit say what the library's type of the leaf does not.
+	isHalf       bool
+	durationUnit time.Duration
+}
+
+func (r *Reader) parquetLeaves(group *parquet.Column) (columns []parquetColumn) {
+	for _, c := range group.Columns() {
+		switch {
+		case c.MaxRepetitionLevel() > 0:
+			r.note("the list column %q is passed over", c.Path()[0])
+		case c.Leaf():
+			columns = append(columns, parquetColumn{name: strings.Join(c.Path(), "."), leaf: c})
+		default:
+			columns = append(columns, r.parquetLeaves(c)...)
+		}
+	}
+	return columns
+}
+
+// parquetColumns puts pandas' index first, where its CSV files have it.
+func (r *Reader) parquetColumns(file *parquet.File) (columns []parquetColumn) {
+	rest := r.parquetLeaves(file.Root())
+	durations, halves := durationUnits(file), halfFloats(file)
+	for i, c := range rest {
+		rest[i].durationUnit = durations[c.name]
+		rest[i].isHalf = halves[c.leaf.Index()]
+	}
+	for _, level := range pandasIndexes(file) {
+		at := slices.IndexFunc(rest, func(c parquetColumn) bool { return c.name == level.Name })
+		if level.isRange && at < 0 {
+			columns = append(columns, parquetColumn{name: level.Name, index: level})
+		} else if !level.isRange && at >= 0 {
+			columns = append(columns, rest[at])
+			rest = slices.Delete(rest, at, at+1)
+		}
+	}
+	return append(columns, rest...)
+}
+
+func checkCodecs(file *parquet.File) error {
+	for _, group := range file.Metadata().RowGroups {
+		for _, chunk := range group.Columns {
+			if codec := chunk.MetaData.Codec; codec == format.Lz4 || codec == format.LZO {
+				const advice = "write it again with snappy, zstd, gzip or LZ4_RAW"
+				return fmt.Errorf("the file is valid, but nsde's Parquet library cannot read its legacy %v compression; %s", codec, advice)
+			}
+		}
+	}
+	return nil
+}
+
 func (r *Reader) openParquet(in, buffered io.Reader) error {
 	content, size, err := seekable(in, buffered)
 	if err != nil {
@@ -43,114 +100,93 @@ func (r *Reader) openParquet(in, buffered io.Reader) error {
 	if err != nil {
 		return fmt.Errorf("not a readable Parquet file: %w", err)
 	}
+	if err := checkCodecs(file); err != nil {
+		return err
+	}
 	r.note("Parquet")
+	columns := r.parquetColumns(file)
 	var names []string
-	adders := map[int]func(parquet.Value){}
-	for index, path := range file.Schema().Columns() {
-		leaf, _ := file.Schema().Lookup(path...)
-		if leaf.MaxRepetitionLevel > 0 {
-			r.note("the list column %q is passed over", path[0])
-			continue
-		}
-		at, add := len(names), parquetCell(leaf.Node.Type())
-		names = append(names, strings.Join(path, "."))
-		adders[index] = func(v parquet.Value) {
-			if v.IsNull() {
-				r.columns[at].addText("")
-			} else {
-				add(r.columns[at], v)
-			}
-		}
+	for _, c := range columns {
+		names = append(names, c.name)
 	}
-
-	rows := parquet.MultiRowGroup(file.RowGroups()...).Rows()
-	r.closers = append(r.closers, rows)
-	buffer, line := make([]parquet.Row, 256), 0
-	var ready []parquet.Row
+	if err := r.setColumns(names); err != nil {
+		return err
+	}
+	var adders []func(row int64) error
+	for j, c := range columns {
+		if pandasIndexName.MatchString(c.name) { // in pandas' CSV files it has no name
+			r.columns[j].aliases = []string{strconv.Itoa(j + 1)}
+		}
+		adders = append(adders, r.parquetAdder(c, r.columns[j]))
+	}
+	var row int64
 	r.next = func() (int, error) {
-		for len(ready) == 0 {
-			n, err := rows.ReadRows(buffer)
-			if ready = buffer[:n]; n == 0 {
-				return 0, cmp.Or(err, io.EOF)
+		if row >= file.NumRows() || len(adders) == 0 {
+			return 0, io.EOF
+		}
+		for _, add := range adders {
+			if err := add(row); err != nil {
+				return 0, err
 			}
 		}
-		for _, v := range ready[0] {
-			if add := adders[v.Column()]; add != nil {
-				add(v)
-			}
-		}
-		ready, line = ready[1:], line+1
-		return line, nil
+		row++
+		return int(row), nil
 	}
-	return r.setColumns(names)
+	return nil
 }
 
-// parquetCell returns the function that adds a value of the given type to a column.
-func parquetCell(t parquet.Type) func(*cells, parquet.Value) {
-	number := func(read func(parquet.Value) float64) func(*cells, parquet.Value) {
-		return func(c *cells, v parquet.Value) { c.addNumber(read(v)) }
-	}
-	date := func(read func(parquet.Value) time.Time) func(*cells, parquet.Value) {
-		return func(c *cells, v parquet.Value) { c.addText(formatTime(read(v))) }
-	}
-	whole := func(v parquet.Value) int64 {
-		if t.Kind() == parquet.Int32 {
-			return int64(v.Int32())
-		}
-		return v.Int64()
-	}
-	var logical any
-	if t.LogicalType() != nil {
-		logical = t.LogicalType().Value
-	}
-	switch logical := logical.(type) {
-	case *format.DateType:
-		return date(func(v parquet.Value) time.Time { return time.Unix(whole(v)*secondsPerDay, 0) })
-	case *format.TimestampType:
-		unit := logical.Unit.Value.Duration()
-		perSecond := int64(time.Second / unit)
-		return date(func(v parquet.Value) time.Time {
-			return time.Unix(v.Int64()/perSecond, v.Int64()%perSecond*int64(unit))
-		})
-	case *format.DecimalType:
-		return number(func(v parquet.Value) float64 {
-			digits := big.NewInt(whole(v))
-			if t.Kind() == parquet.ByteArray || t.Kind() == parquet.FixedLenByteArray {
-				stored := v.ByteArray() // big-endian two's complement
-				if digits.SetBytes(stored); stored[0] >= 0x80 {
-					digits.Sub(digits, new(big.Int).Lsh(big.NewInt(1), uint(8*len(stored))))
-				}
-			}
-			value, _ := digits.Float64()
-			return value / math.Pow10(int(logical.Scale))
-		})
-	case *format.IntType:
-		if !logical.IsSigned {
-			return parquetInteger(func(v parquet.Value) uint64 { return v.Uint64() & (1<<logical.BitWidth - 1) })
+// parquetAdder returns the function that adds a column's next value to its cells.
+func (r *Reader) parquetAdder(c parquetColumn, to *cells) func(row int64) error {
+	if c.leaf == nil {
+		return func(row int64) error {
+			to.addText(strconv.FormatInt(c.index.Start+row*c.index.Step, 10))
+			return nil
 		}
 	}
-	switch t.Kind() {
-	case parquet.Float:
-		return number(func(v parquet.Value) float64 { return float64(v.Float()) })
-	case parquet.Double:
-		return number(parquet.Value.Double)
-	case parquet.Int32, parquet.Int64:
-		return parquetInteger(whole)
-	case parquet.Int96: // the old timestamp: nanoseconds within a Julian day
-		return date(func(v parquet.Value) time.Time {
-			const julian1970 = 2440588
-			return time.Unix((int64(v.Int96()[2])-julian1970)*secondsPerDay, v.Int96().Int64())
-		})
+	values := &pageValues{pages: c.leaf.Pages(), buffer: make([]parquet.Value, 128)}
+	r.closers = append(r.closers, values.pages)
+	add := parquetCell(c)
+	return func(int64) error {
+		v, err := values.next()
+		switch {
+		case errors.Is(err, io.EOF):
+			return fmt.Errorf("the column %q is cut short", c.name)
+		case err != nil:
+			return err
+		case v.IsNull():
+			to.addText("")
+		default:
+			add(to, v)
+		}
+		return nil
 	}
-	return func(c *cells, v parquet.Value) { c.addText(v.String()) }
 }
 
-func parquetInteger[T int64 | uint64](read func(parquet.Value) T) func(*cells, parquet.Value) {
-	return func(c *cells, v parquet.Value) {
-		if c.verbatim { // an identifier may have more digits than a float
-			c.addText(fmt.Sprint(read(v)))
-		} else {
-			c.addNumber(float64(read(v)))
+// pageValues reads a column's values one at a time.
+type pageValues struct {
+	pages         parquet.Pages
+	page          parquet.Page
+	values        parquet.ValueReader
+	buffer, ready []parquet.Value
+}
+
+func (p *pageValues) next() (v parquet.Value, err error) {
+	for len(p.ready) == 0 {
+		if p.values == nil {
+			parquet.Release(p.page)
+			if p.page, err = p.pages.ReadPage(); err != nil {
+				return v, err
+			}
+			p.values = p.page.Values()
+		}
+		n, err := p.values.ReadValues(p.buffer)
+		p.ready = p.buffer[:n]
+		if errors.Is(err, io.EOF) || n == 0 && err == nil {
+			p.values = nil
+		} else if err != nil {
+			return v, err
 		}
 	}
+	v, p.ready = p.ready[0], p.ready[1:]
+	return v, nil
 }

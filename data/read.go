@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"math"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 )
@@ -35,14 +36,20 @@ const (
 
 // Options settle what a file leaves open. The zero value suits most files.
 type Options struct {
-	Encoding  string `toml:"encoding,omitempty" json:"encoding,omitempty" placeholder:"NAME" help:"Text encoding, such as windows-1252. Default: UTF-8, or what a byte-order mark says."`
-	Delimiter string `toml:"delimiter,omitempty" json:"delimiter,omitempty" placeholder:"KIND" help:"comma, semicolon, tab, bar or space. Default: detected."`
-	Decimal   string `toml:"decimal,omitempty" json:"decimal,omitempty" placeholder:"MARK" help:"point or comma, where numbers such as 1,234 leave it open."`
-	Dates     string `toml:"dates,omitempty" json:"dates,omitempty" placeholder:"ORDER" help:"day-first or month-first, where dates such as 01/02/2024 leave it open."`
-	Sheet     string `toml:"sheet,omitempty" json:"sheet,omitempty" placeholder:"NAME" help:"Sheet of a workbook. Default: the first with data."`
-	Header    *int   `toml:"header,omitempty" json:"header,omitempty" placeholder:"LINE" help:"Line of the column names, or 0 if there are none. Default: detected."`
+	Encoding  string   `toml:"encoding,omitempty" json:"encoding,omitempty" placeholder:"NAME" help:"Text encoding, such as windows-1252. Default: UTF-8, or what a byte-order mark says."`
+	Delimiter string   `toml:"delimiter,omitempty" json:"delimiter,omitempty" placeholder:"KIND" help:"comma, semicolon, tab, bar or space. Default: detected."`
+	Decimal   string   `toml:"decimal,omitempty" json:"decimal,omitempty" placeholder:"MARK" help:"point or comma, where numbers such as 1,234 leave it open."`
+	Dates     string   `toml:"dates,omitempty" json:"dates,omitempty" placeholder:"ORDER" help:"day-first or month-first, where dates such as 01/02/2024 leave it open."`
+	Sheet     string   `toml:"sheet,omitempty" json:"sheet,omitempty" placeholder:"NAME" help:"Sheet of a workbook. Default: the first visible one with a table."`
+	Header    *int     `toml:"header,omitempty" json:"header,omitempty" placeholder:"LINE" help:"Line of the column names, or 0 if there are none. Default: detected."`
+	Missing   []string `toml:"missing,omitempty" json:"missing,omitempty" placeholder:"TEXT" help:"Further spellings of a missing cell, such as MM or -999; COL=TEXT for one column."`
+
 	// Verbatim names columns whose cells are also kept as written, such as identifiers.
 	Verbatim []string `toml:"-" json:"-" kong:"-"`
+	// FittedMissing is [Options.Missing] of a model's training, whose columns this file need not have.
+	FittedMissing []string `toml:"-" json:"-" kong:"-"`
+	// EmptyRows makes a row of a line that has only empty cells, such as ",,". A blank line is never one.
+	EmptyRows bool `toml:"-" json:"-" kong:"-"`
 }
 
 // Validate refuses values that the options do not take.
@@ -61,9 +68,12 @@ func (o Options) Validate() error {
 
 // Reader reads a table in parts, so that a long file need not fit in memory.
 type Reader struct {
-	source  string
-	options Options
-	closers []io.Closer
+	// Progress, if set, is told now and then how many rows have been read.
+	Progress func(rows int)
+
+	source, path string
+	options      Options
+	closers      []io.Closer
 	// next adds one row to columns and returns its line, or io.EOF.
 	next    func() (line int, err error)
 	columns []*cells
@@ -71,6 +81,7 @@ type Reader struct {
 	decimal       func(seen [marks]int) string
 	notes, passed []string
 	rows          int
+	storedTime    func(serial float64) string
 }
 
 // Read reads a whole file, or standard input if the path is "-".
@@ -98,6 +109,9 @@ func Open(path string, o Options) (*Reader, error) {
 		return nil, err
 	}
 	r.closers = append(r.closers, file)
+	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
+		r.path, _ = filepath.Abs(path) // without it, the file cannot be found again
+	}
 	return r, nil
 }
 
@@ -112,7 +126,25 @@ func NewReader(in io.Reader, name string, o Options) (*Reader, error) {
 		r.Close()
 		return nil, err
 	}
+	if err := r.assignMissing(); err != nil {
+		r.Close()
+		return nil, err
+	}
 	return r, nil
+}
+
+// assignMissing gives each column the user's codes for a missing cell.
+func (r *Reader) assignMissing() error {
+	names := &Table{Source: r.source}
+	for j, c := range r.columns {
+		names.Columns = append(names.Columns, &Column{Name: cmp.Or(c.name, strconv.Itoa(j+1)), aliases: c.aliases})
+	}
+	asked, err := codesByColumn(r.options.Missing, names)
+	fitted, _ := codesByColumn(r.options.FittedMissing, names)
+	for j, c := range r.columns {
+		c.missing = slices.Concat(asked[j], fitted[j])
+	}
+	return err
 }
 
 // lineError is an error at a line of the file.
@@ -217,11 +249,16 @@ func (r *Reader) passOver(format string, args ...any) {
 // PassedOver describes the lines within or below the table that were not read as rows, so far.
 func (r *Reader) PassedOver() []string { return r.passed }
 
+const progressRows = 1 << 10
+
 // Next returns up to limit further rows, and io.EOF after the last.
 func (r *Reader) Next(limit int) (*Table, error) {
-	t := &Table{Source: r.source}
+	t := &Table{Source: r.source, Options: r.options, storedTime: r.storedTime}
 	err := r.guard(func() error {
 		for ; t.Rows < limit; t.Rows++ {
+			if r.Progress != nil && t.Rows%progressRows == 0 {
+				r.Progress(r.rows + t.Rows)
+			}
 			line, err := r.next()
 			if err == io.EOF { //nolint:errorlint // a wrapped EOF is a file cut short
 				return nil
@@ -263,6 +300,9 @@ func (r *Reader) Next(limit int) (*Table, error) {
 		t.Columns = append(t.Columns, column)
 	}
 	t.Notes = r.notes
+	if t.Rows == r.rows && t.Rows < limit {
+		t.Path = r.path
+	}
 	return t, nil
 }
 

@@ -42,6 +42,13 @@ type Column struct {
 	Verbatim []string
 	// Problem says why the column cannot be used as numbers, such as a typo in it.
 	Problem error
+
+	// aliases are the names that other rows of the header give it.
+	aliases []string
+	// unsaved names a formula without a value, which makes the column of no use as labels either.
+	unsaved error
+	// storedAs has the cells that a run of format 1 reads otherwise: see [Table.AsStored].
+	storedAs []string
 }
 
 // Table is a set of columns of equal length.
@@ -52,8 +59,12 @@ type Table struct {
 	Rows    int
 	// Notes say how the file was read, and what was passed over.
 	Notes []string
+	// Path is that of the file, if the table is the whole of one. Options are those that read it.
+	Path    string
+	Options Options
 
-	lines []int32
+	lines      []int32
+	storedTime func(serial float64) string
 }
 
 // FromMatrix makes a table from a matrix with a name for each column. NaN is missing.
@@ -108,6 +119,9 @@ func (t *Table) Column(name string) (*Column, error) {
 	}
 	wanted := fold(name)
 	alike := slices.DeleteFunc(slices.Clone(t.Columns), func(c *Column) bool { return fold(c.Name) != wanted })
+	if len(alike) == 0 {
+		alike = slices.DeleteFunc(slices.Clone(t.Columns), func(c *Column) bool { return !slices.Contains(c.aliases, wanted) })
+	}
 	switch len(alike) {
 	case 1:
 		return alike[0], nil
@@ -148,6 +162,9 @@ func (t *Table) Numbers(c *Column) ([]float64, error) {
 		return nil, c.Problem
 	}
 	if c.Numbers == nil {
+		if truths, ok := c.truths(); ok {
+			return truths, nil
+		}
 		row := slices.IndexFunc(c.Codes, func(code int32) bool {
 			return code >= 0 && !isNumber(c.Levels[code]) && !missingNumber(c.Levels[code])
 		})
@@ -160,6 +177,25 @@ func (t *Table) Numbers(c *Column) ([]float64, error) {
 		return nil, t.cellError(row, c, "%g is beyond the limit of %g", c.Numbers[row], largestNumber)
 	}
 	return c.Numbers, nil
+}
+
+// truthNumbers are the numbers that other programs write for a boolean.
+var truthNumbers = map[string]float64{"false": 0, "true": 1}
+
+// truths reads a column of booleans as numbers.
+func (c *Column) truths() ([]float64, bool) {
+	values := make([]float64, len(c.Codes))
+	for row := range values {
+		v, ok := truthNumbers[strings.ToLower(c.Label(row))]
+		if !ok && c.Codes[row] >= 0 {
+			return nil, false
+		}
+		values[row] = v
+		if !ok {
+			values[row] = math.NaN()
+		}
+	}
+	return values, true
 }
 
 // Label is a cell as text, or "" if it is missing.
@@ -202,10 +238,11 @@ func pick[T any](values []T, rows []int) []T {
 
 // Select copies the given rows.
 func (t *Table) Select(rows []int) *Table {
-	part := &Table{Source: t.Source, Rows: len(rows), lines: pick(t.lines, rows)}
+	part := &Table{Source: t.Source, Rows: len(rows), Options: t.Options, lines: pick(t.lines, rows), storedTime: t.storedTime}
 	for _, c := range t.Columns {
 		copied := *c
 		copied.Numbers, copied.Codes, copied.Verbatim = pick(c.Numbers, rows), pick(c.Codes, rows), pick(c.Verbatim, rows)
+		copied.storedAs = pick(c.storedAs, rows)
 		part.Columns = append(part.Columns, &copied)
 	}
 	return part

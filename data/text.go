@@ -39,7 +39,8 @@ const sampleBytes = 256 << 10
 // meter counts lines and bytes, and refuses text past the limits.
 type meter struct {
 	io.Reader
-	lines, total, sinceRecord int64
+	lines, total, sinceRecord, quotes int64
+	ended                             bool
 }
 
 func (m *meter) Read(p []byte) (int, error) {
@@ -49,6 +50,8 @@ func (m *meter) Read(p []byte) (int, error) {
 		n, err = at, errors.New("this is not text; for UTF-16 without a byte-order mark, say --encoding utf-16le")
 	}
 	m.lines += int64(bytes.Count(p[:n], []byte{'\n'}))
+	m.quotes += int64(bytes.Count(p[:n], []byte{'"'}))
+	m.ended = errors.Is(err, io.EOF)
 	switch {
 	case errors.Is(err, encoding.ErrInvalidUTF8):
 		err = errors.New("the text is not UTF-8; try --encoding windows-1252")
@@ -93,7 +96,7 @@ func (d delimiter) fit(sample []byte) float64 {
 		if err != nil {
 			break
 		}
-		if strings.HasPrefix(fields[0], "#") && rows == 0 {
+		if rows == 0 && (strings.HasPrefix(fields[0], "#") || strings.HasPrefix(fields[0], "@") && d.mark == ' ') {
 			continue
 		}
 		if d.mark == ' ' {
@@ -158,6 +161,9 @@ func (r *Reader) openText(in io.Reader) error {
 		return ""
 	}
 
+	if chosen.escapesQuotes(sample) {
+		text = transform.NewReader(text, unescaper{})
+	}
 	records := chosen.reader(text)
 	records.ReuseRecord = true
 	return r.openGrid(chosen.mark == ' ', func() (record, error) {
@@ -165,23 +171,27 @@ func (r *Reader) openText(in io.Reader) error {
 		if metered.sinceRecord = 0; err != nil {
 			return record{}, err
 		}
-		line, _ := records.FieldPos(0)
+		line, column := records.FieldPos(0)
 		for _, field := range fields {
 			if len(field) > MaxCellBytes {
 				return record{}, lineError{line, fmt.Errorf("a cell is longer than the limit of %d MB, or a quote is never closed", MaxCellBytes>>20)}
 			}
-			if swallowsRows(field, chosen.mark) {
+			if swallowsRows(field, chosen.mark, metered.ended && metered.quotes%2 == 1) {
 				return record{}, lineError{line, errors.New("a quote opens here and is not closed in its cell")}
 			}
 		}
-		return record{line, fields}, nil
+		if len(fields) == 1 && fields[0] == "" && column > 1 {
+			fields = nil // a line of spaces is blank, and "" is an empty cell
+		}
+		return record{line: line, cells: fields}, nil
 	})
 }
 
 // swallowsRows tells a stray opening quote from a cell with line breaks: most later
-// lines within the cell then look like rows, with delimiters and numbers.
-func swallowsRows(field string, mark rune) bool {
-	_, rest, broken := strings.Cut(field, "\n")
+// lines within the cell then look like rows, with delimiters and numbers. So do those of
+// an address, but that is short, starts with text, and ends at a quote of its own.
+func swallowsRows(field string, mark rune, unpaired bool) bool {
+	first, rest, broken := strings.Cut(field, "\n")
 	if !broken {
 		return false
 	}
@@ -192,5 +202,8 @@ func swallowsRows(field string, mark rune) bool {
 			numbers++
 		}
 	}
-	return 2*numbers > len(lines) || len(lines) > 1000
+	opensAnother := strings.Contains(rest, string(mark)+`"`) || strings.Contains(field, "\n\"")
+	startsWithText := first != "" && !strings.HasPrefix(first, string(mark))
+	likeAnAddress := len(lines) <= 5 && startsWithText && !unpaired && !opensAnother
+	return 2*numbers > len(lines) && !likeAnAddress || len(lines) > 1000
 }

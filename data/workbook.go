@@ -1,9 +1,13 @@
 package data
 
 import (
+	"archive/zip"
+	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,89 +15,111 @@ import (
 	"github.com/xuri/excelize/v2"
 )
 
-func (r *Reader) openWorkbook(in io.Reader) error {
-	book, err := excelize.OpenReader(io.LimitReader(in, MaxSheetBytes), excelize.Options{UnzipSizeLimit: MaxSheetBytes})
+// workbook is an open .xlsx file.
+type workbook struct {
+	*excelize.File
+	archive  *zip.Reader
+	from1904 bool
+}
+
+func openBook(in io.Reader) (*workbook, error) {
+	content, err := readBounded(in)
 	if err != nil {
-		return fmt.Errorf("not a readable .xlsx workbook: %w", err)
+		return nil, err
+	}
+	archive, err := zip.NewReader(bytes.NewReader(content), int64(len(content)))
+	if err != nil {
+		return nil, fmt.Errorf("not a readable .xlsx workbook: %w", err)
+	}
+	if err := checkIsWorkbook(archive); err != nil {
+		return nil, err
+	}
+	file, err := excelize.OpenReader(bytes.NewReader(content), excelize.Options{UnzipSizeLimit: MaxSheetBytes})
+	if err != nil {
+		return nil, fmt.Errorf("not a readable .xlsx workbook: %w", err)
+	}
+	properties, _ := file.GetWorkbookProps() // reading a sheet names the fault
+	return &workbook{file, archive, properties.Date1904 != nil && *properties.Date1904}, nil
+}
+
+// checkIsWorkbook names the other formats that are zip archives.
+func checkIsWorkbook(archive *zip.Reader) error {
+	holds := func(suffix string) bool {
+		return slices.ContainsFunc(archive.File, func(f *zip.File) bool { return strings.HasSuffix(f.Name, suffix) })
+	}
+	switch {
+	case holds("workbook.bin") || holds("content.xml"):
+		return errors.New("this is an .xlsb or OpenDocument workbook; save it as .xlsx or CSV")
+	case holds("[Content_Types].xml"):
+		return nil
+	case holds(".npy"):
+		return errors.New("this is a NumPy .npz archive of several arrays; save one table with numpy.save, as .npy")
+	case len(archive.File) > 0:
+		return fmt.Errorf("this is a zip archive, with %.60q in it; unpack it first", path.Base(archive.File[0].Name))
+	}
+	return nil
+}
+
+func (r *Reader) openWorkbook(in io.Reader) error {
+	book, err := openBook(in)
+	if err != nil {
+		return err
 	}
 	r.closers = append(r.closers, book)
-	properties, err := book.GetWorkbookProps()
+	chosen, err := r.chooseSheet(book)
 	if err != nil {
 		return err
 	}
-	sheet, dated, width, err := r.chooseSheet(book)
+	layout, err := book.scan(chosen.name)
 	if err != nil {
-		return err
+		return fmt.Errorf("sheet %q is damaged: %w", chosen.name, err)
 	}
-	r.note("sheet %q of a workbook", sheet)
-	rows, err := book.Rows(sheet)
+	rows, err := book.Rows(chosen.name)
 	if err != nil {
 		return err
 	}
 	r.closers = slices.Insert(r.closers, 0, io.Closer(rows))
+	r.storedTime = book.storedTime
 
 	line := 0
 	err = r.openGrid(false, func() (record, error) {
-		if line++; !rows.Next() {
+		line++
+		if line > layout.lastLine || !rows.Next() {
 			return record{}, cmp.Or(rows.Error(), io.EOF)
 		}
 		cells, err := rows.Columns(excelize.Options{RawCellValue: true})
-		for j, cell := range cells {
-			if serial, notNumber := strconv.ParseFloat(cell, 64); dated[j] && notNumber == nil {
-				if t, invalid := excelize.ExcelDateToTime(serial, properties.Date1904 != nil && *properties.Date1904); invalid == nil {
-					cells[j] = formatDays(days(t))
-				}
-			}
-		}
-		return record{line, padded(cells, width, "")}, err
+		rec := record{line: line, cells: padded(cells, chosen.width, "")}
+		book.show(&rec, layout)
+		layout.fillMerged(&rec)
+		return rec, err
 	})
 	for _, c := range r.columns {
-		c.stored = true
+		c.typed = true
 	}
 	return err
 }
 
-func (r *Reader) chooseSheet(book *excelize.File) (sheet string, dated map[int]bool, width int, err error) {
-	for _, sheet := range book.GetSheetList() {
-		if r.options.Sheet != "" && fold(sheet) != fold(r.options.Sheet) {
+// show turns a row's stored values into the text that a CSV file would have.
+func (b *workbook) show(rec *record, layout *sheetLayout) {
+	for j, stored := range rec.cells {
+		kind := layout.kindAt(rec.line, j)
+		if kind == plainCell {
 			continue
 		}
-		stored, err := firstRows(book, sheet, true)
-		if err != nil {
-			return "", nil, 0, err
-		}
-		shown, err := firstRows(book, sheet, false)
-		if err != nil {
-			return "", nil, 0, err
-		}
-		// A date is stored as a number, and only its format tells it from one.
-		var parser dateParser
-		dated, rows := map[int]bool{}, 0
-		for i, row := range stored {
-			width, rows = max(width, len(withoutTrailingBlanks(row))), rows+min(1, filled(row))
-			for j, cell := range row[:min(len(row), len(shown[i]))] {
-				if isNumber(cell) && !isNumber(shown[i][j]) {
-					_, _, isDate := parser.parse(shown[i][j])
-					dated[j] = dated[j] || isDate
-				}
-			}
-		}
-		if rows > 1 {
-			return sheet, dated, width, nil
+		if kind == unsavedFormula || kind == zeroFormula && layout.zerosAreUnsaved {
+			rec.unsaved = append(rec.unsaved, j)
+			rec.replace(j, "")
+		} else if value, err := strconv.ParseFloat(stored, 64); err == nil && kind != zeroFormula {
+			rec.replace(j, kind.text(value, b.from1904))
 		}
 	}
-	return "", nil, 0, fmt.Errorf("no sheet %s with a table; the sheets are %s", cmp.Or(r.options.Sheet, "at all"), strings.Join(book.GetSheetList(), ", "))
 }
 
-func firstRows(book *excelize.File, sheet string, raw bool) (head [][]string, err error) {
-	rows, err := book.Rows(sheet)
+// storedTime is a date as a run of format 1 reads it: to the second, and from 1899 if it has no day.
+func (b *workbook) storedTime(serial float64) string {
+	t, err := excelize.ExcelDateToTime(serial, b.from1904)
 	if err != nil {
-		return nil, err
+		return numberLabel(serial)
 	}
-	for len(head) < headRows && err == nil && rows.Next() {
-		var cells []string
-		cells, err = rows.Columns(excelize.Options{RawCellValue: raw})
-		head = append(head, cells)
-	}
-	return head, cmp.Or(err, rows.Close())
+	return formatDays(days(t))
 }
