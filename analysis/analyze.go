@@ -43,6 +43,8 @@ type Pair struct {
 
 // Result is the analysis of a fitted model.
 type Result struct {
+	// Unfinished is set if the model has not finished training.
+	Unfinished bool `json:"unfinished,omitempty"`
 	// Member is counted from 1, as on the command line.
 	Member      int       `json:"member"`
 	Coordinates []string  `json:"coordinates"`
@@ -72,7 +74,7 @@ type analyst struct {
 	timeUnit float64
 }
 
-// Analyze analyses a fitted SDE.
+// Analyze analyses a fitted SDE. It needs the model's sample: see [predict.Model.FindSample].
 func Analyze(m *predict.Model, request Request) (*Result, error) {
 	switch {
 	case (request.From == nil) != (request.To == nil):
@@ -83,8 +85,6 @@ func Analyze(m *predict.Model, request Request) (*Result, error) {
 		return nil, predict.Refusef("for a table model, --horizon goes with --from and --to, and --covariates does not apply")
 	case m.Series != nil && request.Tolerance > 0:
 		return nil, predict.Refusef("--tolerance applies to a model of a table")
-	case m.Sample == nil:
-		return nil, predict.ErrNoSample
 	}
 	covariates := make([]float32, m.Spec.Covariates())
 	if request.Covariates != nil {
@@ -98,8 +98,13 @@ func Analyze(m *predict.Model, request Request) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := m.FindSample(""); err != nil {
+		return nil, err
+	}
+	m.Options.Begin("bounding the model's constants")
 	a := &analyst{System: system, model: m, member: request.Member, coordinates: coordinatesOf(m), timeUnit: 1}
 	a.Result = &Result{Member: a.member + 1, Coordinates: data.Encoder(a.coordinates).Names(), Constants: certify(m, a.member), Pairs: []Pair{}}
+	a.Unfinished = !m.Finished()
 	if a.Constants.Growth.Known() && a.Constants.Lambda1.Known() {
 		a.Lambda1, a.Growth = float64(a.Constants.Lambda1), float64(a.Constants.Growth)
 	}
@@ -142,7 +147,7 @@ func (a *analyst) pair(action *Action, err error) (Pair, error) {
 // pairs solves several problems side by side.
 func (a *analyst) pairs(count int, solve func(i int) (Pair, error)) ([]Pair, error) {
 	pairs := make([]Pair, count)
-	return pairs, a.model.Options.Compute().Blocks(count, 1, func(i, _ int) (err error) {
+	return pairs, a.model.Options.Doing("minimising actions").Blocks(count, 1, func(i, _ int) (err error) {
 		pairs[i], err = solve(i)
 		return err
 	})

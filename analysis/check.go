@@ -42,17 +42,17 @@ type LongRun struct {
 // Differs reports whether the distance is more than chance explains.
 func (l LongRun) Differs() bool { return l.Distance > l.Allowed }
 
-// CheckSeries checks a finished series model against the rows that its run keeps.
+// CheckSeries checks a finished series model against its sample.
 func CheckSeries(m *predict.Model) (*Check, error) {
-	if m.Sample == nil {
-		return nil, predict.ErrNoSample
+	if err := m.FindSample(""); err != nil {
+		return nil, err
 	}
 	c := CheckResiduals(cmp.Or(m.HeldOut, new(predict.Scores)))
 	if !m.Spec.Stochastic() || len(m.Inputs) > 0 {
 		return c, nil
 	}
 
-	rows, compute := m.Sample.Spread, m.Options.Compute()
+	rows, compute := m.Sample.Spread, m.Options.Doing("simulating the long run")
 	states := make([][]float32, 2048)
 	for path := range states {
 		states[path] = m.AppendState(nil, rows, path*rows.Len()/len(states))

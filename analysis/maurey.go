@@ -63,11 +63,11 @@ type Tolerance struct {
 
 // halves splits the held-out rows into those that choose paths and those that test them.
 func halves(m *predict.Model) (choosing, testing *predict.Rows, err error) {
-	switch {
-	case m.Series != nil || !m.Spec.Stochastic():
+	if m.Series != nil || !m.Spec.Stochastic() {
 		return nil, nil, errors.New("choosing paths needs an SDE that was fitted to a table")
-	case m.Sample == nil:
-		return nil, nil, predict.ErrNoSample
+	}
+	if err := m.FindSample(""); err != nil {
+		return nil, nil, err
 	}
 	// Fewer rows for a larger model keep the time about the same.
 	rows := m.Sample.HeldOut.Thin(min(256, max(48, 5e7/(m.Parameters()*m.Spec.Steps*len(m.Members)))))
@@ -149,6 +149,7 @@ func ChoosePaths(m *predict.Model, count int) ([]uint32, error) {
 	if err != nil {
 		return nil, err
 	}
+	m.Options.Begin("choosing paths")
 	return c.choose(count), nil
 }
 
@@ -163,6 +164,7 @@ func maurey(m *predict.Model, tolerance float64) (*Maurey, error) {
 	if err := cmp.Or(errChooser, errPool, errReference); err != nil {
 		return nil, err
 	}
+	m.Options.Begin("choosing paths")
 	f := columnMeans(reference)
 	subtract(errorsOf, f)
 	subtract(reference, f)

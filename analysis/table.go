@@ -89,6 +89,7 @@ func (a *analyst) density(x []float64) (err error) {
 	if a.dim > 64 { // importance sampling is hopeless there, and slow
 		return nil
 	}
+	m.Options.Begin("sampling the density")
 	if a.Density, err = a.Represent(x, alphaOf(m, a.member, 0), 1, sampling); err != nil {
 		return err
 	}

@@ -86,7 +86,9 @@ func timed(b *testing.B, name string, prepare, call func()) {
 // calls times what tables and series share, and returns the fitted model.
 func calls(b *testing.B, t *data.Table, s train.Settings) func() *predict.Model {
 	path, run := written(b, t), filepath.Join(b.TempDir(), "run")
-	fitted := sync.OnceValue(func() *predict.Model { return must(train.Fit(b.Context(), t, s, train.Options{Dir: run})).Model })
+	fitted := sync.OnceValue(func() *predict.Model {
+		return must(train.Fit(b.Context(), t, s, train.Options{Dir: run, KeepRows: true})).Model
+	})
 	nothing, fit := func() {}, func() { fitted() }
 	timed(b, "read", nothing, func() { must(data.Read(path, data.Options{})) })
 	timed(b, "fit", nothing, func() { must(train.Fit(b.Context(), t, s, train.Options{})) })
@@ -97,7 +99,7 @@ func calls(b *testing.B, t *data.Table, s train.Settings) func() *predict.Model 
 	timed(b, "eval", fit, func() { must(fitted().Evaluate(t, predict.Request{})) })
 	timed(b, "compare", nothing, func() { must(train.Compare(b.Context(), t, s, train.Contest{First: 1}, train.Options{})) })
 	timed(b, "analyze", fit, func() { must(analysis.Analyze(fitted(), analysis.Request{})) })
-	timed(b, "report", fit, func() { must(report.Write(run, predict.Options{})) })
+	timed(b, "report", fit, func() { must(report.Write(run, "", predict.Options{})) })
 	return fitted
 }
 

@@ -9,7 +9,10 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
+
+	"github.com/gofrs/flock"
 )
 
 func must[T any](value T, err error) T {
@@ -48,13 +51,13 @@ func TestEveryCutAndFlipIsDetected(t *testing.T) {
 }
 
 func TestDamagedCheckpointFallsBackAndNewerIsRefused(t *testing.T) {
-	w := must(Lock(t.TempDir()))
+	w := must(Lock(t.TempDir(), t.Errorf))
 	defer w.Unlock()
 	path := filepath.Join(w.Dir, Checkpoint)
 	must(0, errors.Join(w.Save(sample("first")), w.Save(sample("second"))))
 	content := must(os.ReadFile(path))
 
-	must(0, os.WriteFile(path, bytes.Replace(content, []byte(`"format_version":"1"`), []byte(`"format_version":"7"`), 1), 0o644))
+	must(0, os.WriteFile(path, bytes.Replace(content, []byte(`"format_version":"2"`), []byte(`"format_version":"7"`), 1), 0o644))
 	var notice string
 	notify := func(format string, args ...any) { notice = fmt.Sprintf(format, args...) }
 	if _, err := Load(w.Dir, notify); !errors.Is(err, NewerError{7}) || !strings.Contains(err.Error(), "version 7") {
@@ -71,8 +74,20 @@ func TestDamagedCheckpointFallsBackAndNewerIsRefused(t *testing.T) {
 	}
 }
 
+func TestAFileSystemWithoutLocks(t *testing.T) {
+	defer func(before func(*flock.Flock) (bool, error)) { tryLock = before }(tryLock)
+	for _, cause := range []error{syscall.ENOLCK, syscall.ENOSYS, syscall.EOPNOTSUPP} {
+		tryLock = func(*flock.Flock) (bool, error) { return false, cause }
+		told := false
+		w, err := Lock(t.TempDir(), func(string, ...any) { told = true })
+		if err != nil || !told || w.Save(sample("x")) != nil {
+			t.Errorf("%v: the error is %v, and the user was told: %v", cause, err, told)
+		}
+	}
+}
+
 func TestEventsFollowTheHistory(t *testing.T) {
-	w := must(Lock(t.TempDir()))
+	w := must(Lock(t.TempDir(), t.Errorf))
 	defer w.Unlock()
 	events := func(updates ...int) []byte {
 		var history []Record

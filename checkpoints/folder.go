@@ -1,6 +1,7 @@
 package checkpoints
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -9,7 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/gofrs/flock"
+	"github.com/nsde/nsde/internal/disk"
 )
 
 // The files of a run folder.
@@ -21,14 +22,18 @@ const (
 	Metrics    = "metrics.csv"
 	Events     = "events.out.tfevents.nsde"
 	Report     = "report.html"
+)
 
-	lockName  = ".lock"
-	temporary = ".tmp"
+var (
+	sampleFile  = disk.NewOwn(Sample, `^(?s).{1,8}\{"__metadata__":\{"checksum":"`)
+	configFile  = disk.NewOwn(Config, `(?ms)^solver = .*^members = \d.*^epochs = \d.*^paths = \d`)
+	metricsFile = disk.NewOwn(Metrics, `^`+metricsHeader)
+	eventsFile  = disk.NewOwn(Events, `^(?s).{1,30}brain\.Event:2`)
 )
 
 // Read reads one safetensors file.
 func Read(path string) (*File, error) {
-	content, err := os.ReadFile(path)
+	content, err := disk.Read(path)
 	if err != nil {
 		return nil, err
 	}
@@ -66,12 +71,6 @@ func Load(dir string, notify func(format string, args ...any)) (*File, error) {
 	return f, nil
 }
 
-// Writer is the right to write to a folder. Its lock ends with the process.
-type Writer struct {
-	Dir  string
-	lock *flock.Flock
-}
-
 // Vacant reports whether a folder is missing, or holds nothing but what a start
 // that failed before its first checkpoint leaves.
 func Vacant(dir string) (bool, error) {
@@ -80,48 +79,52 @@ func Vacant(dir string) (bool, error) {
 		return true, nil
 	}
 	return !slices.ContainsFunc(entries, func(e fs.DirEntry) bool {
-		return e.Name() != lockName && e.Name() != Checkpoint+temporary
+		return e.Name() != lockName && !disk.IsLeftover(e.Name())
 	}), err
 }
 
-// Lock creates a folder if need be, and refuses if another writer has it.
-func Lock(dir string) (*Writer, error) {
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return nil, err
-	}
-	w := &Writer{dir, flock.New(filepath.Join(dir, lockName))}
-	if locked, err := w.lock.TryLock(); err != nil {
-		return nil, fmt.Errorf("locking %s: %w", dir, err)
-	} else if !locked {
-		return nil, fmt.Errorf("%s is in use: another nsde is writing to it", dir)
-	}
-	return w, nil
+// CheckFiles refuses a run folder in which a file of the user's has the name of one that training writes.
+func (w *Writer) CheckFiles() error {
+	return cmp.Or(configFile.Check(w.Dir), metricsFile.Check(w.Dir), eventsFile.Check(w.Dir))
 }
-
-// Unlock gives the folder up.
-func (w *Writer) Unlock() { _ = w.lock.Close() } // the lock ends with the process at the latest
 
 // Save writes a new checkpoint, and keeps the last as the previous one.
 func (w *Writer) Save(f *File) error {
+	path := filepath.Join(w.Dir, Checkpoint)
+	var save disk.Save
+	if isSound(path) { // a missing or damaged checkpoint must not displace a good one
+		save.Backup = filepath.Join(w.Dir, Previous)
+	}
 	content, err := f.Encode()
 	if err != nil {
 		return err
 	}
-	path := filepath.Join(w.Dir, Checkpoint)
-	return replace(path, content, func() error {
-		if _, err := Read(path); err != nil {
-			return nil //nolint:nilerr // a missing or damaged checkpoint must not displace a good one
-		}
-		return os.Rename(path, filepath.Join(w.Dir, Previous))
-	})
+	return save.Write(path, content)
 }
 
-// Claim locks a folder that is vacant, or that the marker file shows to be the caller's own.
-func Claim(dir, marker string) (*Writer, error) {
-	if _, err := os.Stat(filepath.Join(dir, marker)); err != nil {
-		if vacant, err := Vacant(dir); !vacant {
-			return nil, cmp.Or(err, fmt.Errorf("%s holds something else; choose another --out", dir))
-		}
+func isSound(path string) bool {
+	content, err := disk.Read(path)
+	sum, at := checksum(content)
+	return err == nil && bytes.HasPrefix(content[min(at, len(content)):], []byte(sum))
+}
+
+// WriteConfig writes the run's settings.
+func (w *Writer) WriteConfig(text []byte) error { return configFile.Write(w.Dir, text) }
+
+// WriteSample stores rows of the data, for the folder's owner alone.
+func (w *Writer) WriteSample(f *File) error {
+	content, err := f.Encode()
+	if err != nil {
+		return err
 	}
-	return Lock(dir)
+	file := sampleFile
+	file.Private = true
+	return file.Write(w.Dir, content)
+}
+
+// Discard removes a run that only served another. It leaves the folder if that holds anything else.
+func Discard(dir string) {
+	for _, name := range []string{Previous, Checkpoint, Config, Metrics, Events, lockName, ""} {
+		_ = os.Remove(filepath.Join(dir, name))
+	}
 }

@@ -8,7 +8,7 @@ import (
 	"math"
 	"math/bits"
 	"os"
-	"path/filepath"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -23,14 +23,16 @@ type Record struct {
 	Rate        float64 `json:"learning_rate"`
 }
 
+const metricsHeader = "update,epoch,train_loss,held_out_loss,learning_rate"
+
 // WriteMetrics brings metrics.csv and the TensorBoard events in line with a run's
 // history. The checkpoint holds that history, so no resume doubles or loses a line.
 func (w *Writer) WriteMetrics(history []Record) error {
-	table := []byte("update,epoch,train_loss,held_out_loss,learning_rate\n")
+	table := []byte(metricsHeader + "\n")
 	for _, r := range history {
 		table = fmt.Appendf(table, "%d,%.6g,%.8g,%.8g,%.6g\n", r.Update, r.Epoch, r.TrainLoss, r.HeldOutLoss, r.Rate)
 	}
-	if err := WriteFile(filepath.Join(w.Dir, Metrics), table); err != nil {
+	if err := metricsFile.Write(w.Dir, table); err != nil {
 		return err
 	}
 	return w.writeEvents(history)
@@ -39,20 +41,15 @@ func (w *Writer) WriteMetrics(history []Record) error {
 // writeEvents appends, as a running TensorBoard expects. An event's size does not
 // depend on its time, so the size of the file says how many it already has.
 func (w *Writer) writeEvents(history []Record) (err error) {
-	file, err := os.OpenFile(filepath.Join(w.Dir, Events), os.O_WRONLY|os.O_CREATE, 0o644)
-	if err != nil {
-		return err
+	events := eventsOf(history)
+	file, err := os.OpenFile(eventsFile.Path(w.Dir), os.O_WRONLY, 0)
+	if err != nil { // it is new, or another user's
+		return eventsFile.Write(w.Dir, slices.Concat(events...))
 	}
 	defer func() { err = errors.Join(err, file.Close()) }()
 	info, err := file.Stat()
 	if err != nil {
 		return err
-	}
-	const fileVersion, summary = 3, 5
-	events := [][]byte{event(0, fileVersion, []byte("brain.Event:2"))}
-	for _, r := range history {
-		scalars := scalar(scalar(scalar(nil, "loss/train", r.TrainLoss), "loss/held_out", r.HeldOutLoss), "learning_rate", r.Rate)
-		events = append(events, event(r.Update, summary, scalars))
 	}
 	var size int64
 	for _, e := range events {
@@ -64,6 +61,18 @@ func (w *Writer) writeEvents(history []Record) (err error) {
 		size += int64(len(e))
 	}
 	return file.Truncate(size)
+}
+
+func eventsOf(history []Record) [][]byte {
+	const fileVersion, summary = 3, 5
+	events := [][]byte{event(0, fileVersion, []byte("brain.Event:2"))}
+	for _, r := range history {
+		scalars := scalar(nil, "loss/train", r.TrainLoss)
+		scalars = scalar(scalars, "loss/held_out", r.HeldOutLoss)
+		scalars = scalar(scalars, "learning_rate", r.Rate)
+		events = append(events, event(r.Update, summary, scalars))
+	}
+	return events
 }
 
 func field(to []byte, number protowire.Number, content []byte) []byte {

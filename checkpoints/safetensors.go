@@ -16,7 +16,7 @@ import (
 )
 
 // Format is the version of the files that this release writes.
-const Format = 1
+const Format = 2
 
 // Tensor is an array of float32 or, if F64 is set, of float64.
 type Tensor struct {
@@ -33,6 +33,12 @@ type File struct {
 
 // NewFile makes an empty file.
 func NewFile() *File { return &File{map[string]string{}, map[string]Tensor{}} }
+
+// Version is the format of a file that was read.
+func (f *File) Version() int {
+	version, _ := strconv.Atoi(f.Metadata["format_version"]) // the checksum refuses a damaged one
+	return version
+}
 
 // SetJSON stores a value in the metadata.
 func (f *File) SetJSON(key string, value any) error {
@@ -83,25 +89,31 @@ func (f *File) Encode() ([]byte, error) {
 	metadata := maps.Clone(f.Metadata)
 	metadata["format_version"], metadata["checksum"] = strconv.Itoa(Format), blankChecksum
 	header := map[string]any{"__metadata__": metadata}
-	var body []byte
+	var body []any
+	size := 0
 	for _, name := range slices.Sorted(maps.Keys(f.Tensors)) {
-		t, start := f.Tensors[name], len(body)
+		t := f.Tensors[name]
 		dtype, values := "F32", any(t.F32)
 		if t.F64 != nil {
 			dtype, values = "F64", t.F64
 		}
-		var err error
-		if body, err = binary.Append(body, binary.LittleEndian, values); err != nil {
-			return nil, err
-		}
-		header[name] = entry{dtype, t.Shape, [2]int{start, len(body)}}
+		header[name] = entry{dtype, t.Shape, [2]int{size, size + binary.Size(values)}}
+		size += binary.Size(values)
+		body = append(body, values)
 	}
 	text, err := json.Marshal(header)
 	if err != nil {
 		return nil, err
 	}
 	text = append(text, bytes.Repeat([]byte{' '}, -len(text)&7)...)
-	content := slices.Concat(binary.LittleEndian.AppendUint64(nil, uint64(len(text))), text, body)
+	content := make([]byte, 0, 8+len(text)+size)
+	content = binary.LittleEndian.AppendUint64(content, uint64(len(text)))
+	content = append(content, text...)
+	for _, values := range body {
+		if content, err = binary.Append(content, binary.LittleEndian, values); err != nil {
+			return nil, err
+		}
+	}
 	sum, at := checksum(content)
 	copy(content[at:], sum)
 	return content, nil
@@ -125,8 +137,8 @@ func Decode(content []byte) (*File, error) {
 	if json.Unmarshal(content[8:end], &header) != nil || json.Unmarshal(header["__metadata__"], &f.Metadata) != nil {
 		return nil, errors.New("its header is damaged")
 	}
-	if version, _ := strconv.Atoi(f.Metadata["format_version"]); version > Format {
-		return nil, NewerError{version}
+	if f.Version() > Format {
+		return nil, NewerError{f.Version()}
 	}
 	if sum, _ := checksum(content); sum != f.Metadata["checksum"] {
 		return nil, errors.New("it is damaged: its checksum does not match")

@@ -18,7 +18,7 @@ func (m *Model) EachPath(rows *Rows, ids []uint32, steps int, visit func(row, pa
 		return errors.New("following given paths needs a table model and at least one path")
 	}
 	steps = cmp.Or(steps, m.Spec.Steps)
-	return m.Options.Compute().Blocks(rows.Len(), max(1, blockRows*kernel.TileLanes/len(ids)), func(from, to int) error {
+	return m.Options.Doing("following noise paths").Blocks(rows.Len(), max(1, blockRows*kernel.TileLanes/len(ids)), func(from, to int) error {
 		gathered, err := m.gather(rows, from, to, m.Holding(-1), ids, steps)
 		if err != nil {
 			return err

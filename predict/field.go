@@ -44,19 +44,25 @@ func (m *Model) FieldAt(rows *Rows) ([]Local, error) {
 		return nil, err
 	}
 	d, unit, locals := len(m.Targets), m.Spec.Series.TimeUnit, make([]Local, rows.Len())
-	batch := engine.Batch[float32]{Paths: 1}
-	for row := range locals {
-		batch.Inputs = m.AppendState(batch.Inputs, rows, row)
-	}
 	mean := make([]float64, 2*d*len(locals)) // of f, and of g²
-	for _, weights := range m.Members {
-		out, err := m.fields.Forward(weights, batch)
-		if err != nil {
-			return nil, err
+	err := m.Options.Doing("evaluating the fields").Blocks(rows.Len(), blockRows, func(from, to int) error {
+		batch := engine.Batch[float32]{Paths: 1}
+		for row := from; row < to; row++ {
+			batch.Inputs = m.AppendState(batch.Inputs, rows, row)
 		}
-		for i, v := range out {
-			mean[i] += math.Pow(float64(v), float64(1+i/d%2)) / float64(len(m.Members))
+		for _, weights := range m.Members {
+			out, err := m.fields.Forward(weights, batch)
+			if err != nil {
+				return err
+			}
+			for i, v := range out {
+				mean[2*d*from+i] += math.Pow(float64(v), float64(1+i/d%2)) / float64(len(m.Members))
+			}
 		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
 	}
 	for row, values := range slices.Collect(slices.Chunk(mean, 2*d)) {
 		l := &locals[row]

@@ -37,6 +37,10 @@ type Info struct {
 	Calibration []Calibration `json:"calibration,omitempty"`
 	Temperature float64       `json:"temperature,omitempty"`
 	Series      *SeriesInfo   `json:"series,omitempty"`
+	// Missing has the codes for a missing cell that training was given.
+	Missing []string `json:"missing,omitempty"`
+	// CellsAsStored is set for a run of format 1: see [data.Table.AsStored].
+	CellsAsStored bool `json:"cells_as_stored,omitempty"`
 	// HeldOut is nil until training has finished.
 	HeldOut *Scores `json:"held_out,omitempty"`
 }
@@ -51,6 +55,8 @@ type Options struct {
 	Custom model.Custom
 	// Notify, if set, receives messages for the user.
 	Notify func(message string)
+	// Working, if set, hears of each long phase other than training, from several goroutines.
+	Working func(Progress)
 }
 
 // Compute is the engine's part of the options, for nsde's own packages.
@@ -74,11 +80,13 @@ type Model struct {
 	Members [][]float32
 	// Linear is the linear SDE that a series model is scored beside.
 	Linear *Model
-	// Sample is nil if the run folder's sample file was removed.
-	Sample *Sample
+	Source Source
+	// Sample is nil in a loaded model until [Model.UseData] or [Model.FindSample], unless its run keeps rows.
+	Sample      *Sample
+	sampleMutex sync.Mutex
 
 	laws, likelihood, advance, fields *engine.Pool[float32]
-	// told has the columns whose unseen levels the user has heard of.
+	// told has the messages that the user is to hear only once, by a key.
 	told sync.Map
 }
 
@@ -106,6 +114,9 @@ func New(info Info, o Options) (*Model, error) {
 func (m *Model) Pool(rollout graph.Rollout) *engine.Pool[float32] {
 	return engine.NewPool[float32](rollout, m.Layout, m.Options.Engine)
 }
+
+// Finished reports whether the model's training has ended.
+func (info *Info) Finished() bool { return info.HeldOut != nil }
 
 // Parameters counts the weights of one member.
 func (m *Model) Parameters() int { return m.Layout.Size }

@@ -20,6 +20,9 @@ type Rows struct {
 	From              data.Codes
 	Time, Gap, Series []float64
 
+	// Remark, if set, is for the user: it names rows that were passed over.
+	Remark string
+
 	source string
 }
 
@@ -76,8 +79,30 @@ func (r *Rows) tooFar(row int) error {
 	return fmt.Errorf("%s, line %d: the row is so far from the training data that its prediction is not finite", r.source, int(r.Line[row]))
 }
 
+// view is a table as the model's training read it. It lists the columns that a new model would read otherwise.
+func (info *Info) view(t *data.Table) (_ *data.Table, asStored []string) {
+	if info.CellsAsStored {
+		var times []string
+		for _, f := range slices.Concat(info.Inputs, info.Targets) {
+			if f.Kind == data.Time {
+				times = append(times, f.Name)
+			}
+		}
+		if info.Series != nil && info.Series.Dated {
+			times = append(times, info.Series.Clock.Time)
+		}
+		t, asStored = t.AsStored(times)
+	}
+	return t.WithMissing(info.Missing), asStored
+}
+
 // Unlabelled finds the model's inputs in a table. For a series, each row starts a forecast.
-func (info *Info) Unlabelled(t *data.Table) (r *Rows, err error) {
+func (info *Info) Unlabelled(t *data.Table) (*Rows, error) {
+	t, _ = info.view(t)
+	return info.inputsOf(t)
+}
+
+func (info *Info) inputsOf(t *data.Table) (r *Rows, err error) {
 	r = &Rows{Line: make([]float64, t.Rows), source: t.Source}
 	for row := range r.Line {
 		r.Line[row] = float64(t.Line(row))
@@ -91,7 +116,11 @@ func (info *Info) Unlabelled(t *data.Table) (r *Rows, err error) {
 // Labelled returns a table's rows that have their targets, or a series' transitions,
 // and how many rows it left out. A class that training did not see has the code NaN.
 func (info *Info) Labelled(t *data.Table) (r *Rows, skipped int, err error) {
-	if r, err = info.Unlabelled(t); err != nil {
+	if t.Rows == 0 {
+		return nil, 0, fmt.Errorf("%s has no rows", t.Source)
+	}
+	t, _ = info.view(t)
+	if r, err = info.inputsOf(t); err != nil {
 		return nil, 0, err
 	}
 	if info.Series != nil {
@@ -133,6 +162,7 @@ func (info *Info) transitions(t *data.Table, all *Rows) (*Rows, int, error) {
 	}
 	r := all.Select(from)
 	r.Targets = all.From.Select(to)
+	r.Remark = info.Series.Clock.DescribeRepeats(t, line)
 	for _, step := range line.Transitions {
 		r.Time, r.Gap, r.Series = append(r.Time, step.Time), append(r.Gap, step.Gap), append(r.Series, float64(step.Series))
 	}

@@ -40,6 +40,8 @@ type Scores struct {
 	Rows int `json:"rows"`
 	// Skipped counts rows without a target, or without a time and a whole state.
 	Skipped int `json:"skipped,omitempty"`
+	// Unfinished is set if the model has not finished training.
+	Unfinished bool `json:"unfinished,omitempty"`
 	*Regression
 	*Classification
 	// Targets scores each of several targets alone.
@@ -65,12 +67,21 @@ func (m *Model) Evaluate(t *data.Table, request Request) (*Scores, error) {
 	if err != nil {
 		return nil, err
 	}
-	m.noteUnseen(t)
+	if m.Series != nil {
+		if err := m.Series.Clock.CheckOrder(t, m.Targets.Names()); err != nil {
+			return nil, err
+		}
+	}
+	m.noteReading(t)
+	if rows.Remark != "" {
+		m.Options.Notifyf("%s", rows.Remark)
+	}
 	scores, err := m.Score(rows, request)
 	if err != nil {
 		return nil, err
 	}
 	scores.Skipped = skipped
+	scores.Unfinished = !m.Finished()
 	return scores, nil
 }
 

@@ -77,7 +77,7 @@ func (m *Model) eachTransition(pool *engine.Pool[float32], rows *Rows, steps, pa
 	if paths = forecastBins * max(1, paths/forecastBins/len(m.Members)); !m.Spec.Stochastic() {
 		paths = 1
 	}
-	return m.Options.Compute().Blocks(rows.Len(), seriesBlock, func(from, to int) error {
+	return m.Options.Doing("predicting").Blocks(rows.Len(), seriesBlock, func(from, to int) error {
 		bySteps := map[int][]int{}
 		for row := from; row < to; row++ {
 			needed, err := m.stepsFor(rows.Gap[row])

@@ -82,6 +82,9 @@ func (m *Model) Simulate(ctx context.Context, s Simulation, emit func(Future) er
 			for i := from; i <= min(intervals, from+simulationBudget/d-1); i++ {
 				times = append(times, min(float64(i)*s.Every, s.Horizon))
 			}
+			if m.Options.Working != nil {
+				m.Options.Working(Progress{Done: first, Total: s.Paths, Phase: "simulating"})
+			}
 			out, err := m.simulatePart(ctx, s, states, first, from, times)
 			for path := 0; path < count && err == nil; path++ {
 				err = emit(Future{first + path, times, out[path*len(times)*d:][:len(times)*d]})

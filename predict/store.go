@@ -4,22 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"path/filepath"
-	"slices"
 
 	"github.com/nsde/nsde/checkpoints"
 	"github.com/nsde/nsde/data"
 	"github.com/nsde/nsde/model"
 )
-
-// Sample is the little of its data that a run keeps, for analysis and reports.
-type Sample struct {
-	HeldOut *Rows
-	// Spread is transitions from all over a series' data. A table model has none.
-	Spread *Rows
-}
 
 type stored struct {
 	Info
@@ -61,6 +51,10 @@ func Restore(f *checkpoints.File, o Options) (*Model, error) {
 		o.Custom = model.Custom{}
 		m.Linear, err = restore(f, linearPrefix, o)
 	}
+	var t training
+	if err == nil && f.JSON("training", &t) == nil { // an export has none
+		m.Source = Source{Reading: t.Settings.Options, Seed: t.Settings.Seed, Subset: t.Subset, Hashes: t.Hashes}
+	}
 	return m, err
 }
 
@@ -72,6 +66,7 @@ func restore(f *checkpoints.File, prefix string, o Options) (*Model, error) {
 	if s.CustomDrift != (o.Custom.Drift != nil) || s.CustomDiffusion != (o.Custom.Diffusion != nil) {
 		return nil, errors.New("its model must be loaded by a Go program with the same custom drift and diffusion as in training")
 	}
+	s.CellsAsStored = s.CellsAsStored || f.Version() == 1
 	if s.Members < 1 || len(s.Targets) == 0 {
 		return nil, errors.New("its model has no members or no targets")
 	}
@@ -94,7 +89,7 @@ func Load(run string, o Options) (*Model, error) {
 		if err != nil {
 			return nil, fmt.Errorf("not a run folder or an export: %w", err)
 		}
-		return Restore(f, o)
+		return restoreResult(run, f, o)
 	}
 	f, err := checkpoints.Load(run, o.Notifyf)
 	if err != nil {
@@ -103,57 +98,47 @@ func Load(run string, o Options) (*Model, error) {
 	return RestoreRun(run, f, o)
 }
 
-// RestoreRun is [Load] for a run folder whose checkpoint is already read.
-func RestoreRun(run string, f *checkpoints.File, o Options) (*Model, error) {
+// training is what a model needs of the entry that package train writes.
+type training struct {
+	BestUpdate int `json:"best_update"`
+	Settings   struct {
+		data.Options
+		Seed int `json:"seed"`
+	} `json:"settings"`
+	Hashes Hashes `json:"data_hashes"`
+	Subset Subset `json:"data_rows"`
+}
+
+// restoreResult is [Restore] for a model that is to be used, and so must have been trained.
+func restoreResult(run string, f *checkpoints.File, o Options) (*Model, error) {
 	m, err := Restore(f, o)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", run, err)
 	}
-	if m.HeldOut == nil {
-		o.Notifyf("%s has not finished training, so its intervals are not calibrated; nsde resume goes on with it", run)
-	}
-	if f, err = checkpoints.Read(filepath.Join(run, checkpoints.Sample)); err == nil {
-		m.Sample = &Sample{readRows(f, "held_out."), readRows(f, "spread.")}
-	} else if !errors.Is(err, fs.ErrNotExist) {
-		o.Notifyf("%v", err)
+	var t training
+	untrained := f.JSON("training", &t) == nil && t.BestUpdate == 0
+	switch {
+	case untrained && !m.Finished():
+		return nil, fmt.Errorf("%s has no trained weights yet; nsde resume trains it", run)
+	case untrained && m.Series == nil:
+		o.Notifyf("%s has its starting weights, as its training never improved on them; fit it again", run)
+	case !m.Finished():
+		o.Notifyf("%s: %s; nsde resume goes on with its run", run, UnfinishedNotice)
 	}
 	return m, nil
 }
 
-// ErrNoSample reports that a model has no [Sample].
-var ErrNoSample = errors.New("this needs a run folder with its " + checkpoints.Sample + "; if that was removed, nsde resume writes it again")
+// UnfinishedNotice goes with a model for which [Model.Finished] is false.
+const UnfinishedNotice = "the model has not finished training, so its predictions are provisional and its intervals are not calibrated"
 
-// File returns the sample as a safetensors file. A matrix has a row per column of the data.
-func (s *Sample) File() *checkpoints.File {
-	f := checkpoints.NewFile()
-	for prefix, r := range map[string]*Rows{"held_out.": s.HeldOut, "spread.": s.Spread} {
-		if r == nil {
-			continue
-		}
-		for name, codes := range r.matrices() {
-			if len(*codes) > 0 {
-				f.Tensors[prefix+name] = checkpoints.Tensor{Shape: []int{len(*codes), r.Len()}, F64: slices.Concat(*codes...)}
-			}
-		}
-		for name, vector := range r.vectors() {
-			if *vector != nil {
-				f.Tensors[prefix+name] = checkpoints.Tensor{Shape: []int{r.Len()}, F64: *vector}
-			}
-		}
+// RestoreRun is [Load] for a run folder whose checkpoint is already read.
+func RestoreRun(run string, f *checkpoints.File, o Options) (*Model, error) {
+	m, err := restoreResult(run, f, o)
+	if err != nil {
+		return nil, err
 	}
-	return f
-}
-
-func readRows(f *checkpoints.File, prefix string) *Rows {
-	r := &Rows{source: checkpoints.Sample}
-	for name, vector := range r.vectors() {
-		*vector = f.Tensors[prefix+name].F64
-	}
-	if r.Len() == 0 {
-		return nil
-	}
-	for name, codes := range r.matrices() {
-		*codes = data.Codes(slices.Collect(slices.Chunk(f.Tensors[prefix+name].F64, r.Len())))
-	}
-	return r
+	m.Source.Dir = run
+	m.Source.Paths = checkpoints.RecordedPlace(run).Candidates(run)
+	m.Sample = loadSample(run, o)
+	return m, nil
 }

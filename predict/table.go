@@ -44,20 +44,34 @@ func (m *Model) Predict(t *data.Table, request Request) ([]Prediction, error) {
 	if err != nil {
 		return nil, err
 	}
-	if m.noteUnseen(t); m.Series != nil {
+	m.noteReading(t)
+	if m.Series != nil {
 		rows.Gap = slices.Repeat([]float64{cmp.Or(request.Horizon, m.Series.Gap)}, t.Rows)
 	}
 	return m.PredictRows(rows, request)
 }
 
-// noteUnseen tells of the first level in each input column that the model does not know.
-func (m *Model) noteUnseen(t *data.Table) {
+// noteReading tells of the first level in each input column that the model does not know,
+// and of columns that it reads otherwise than a new model would.
+func (m *Model) noteReading(t *data.Table) {
+	t, asStored := m.view(t)
 	for _, f := range m.Inputs {
 		if row, label := f.Unseen(t); row >= 0 {
-			if _, told := m.told.LoadOrStore(f.Name, true); !told {
-				m.Options.Notifyf("%s, column %q: the model does not know the level %.60q, and takes such cells as missing", t.Place(row), f.Name, label)
-			}
+			const format = "%s, column %q: the model does not know the level %.60q, and takes such cells as missing"
+			m.tellOnce("unseen "+f.Name, format, t.Place(row), f.Name, label)
 		}
+	}
+	for _, f := range slices.Concat(m.Inputs, m.Targets) {
+		if c, err := t.Column(f.Name); err == nil && slices.Contains(asStored, c.Name) {
+			const format = "%s, column %q: this run of format 1 takes cells as they are stored, such as 0.138 for 13.8%%; a new fit takes them as they show"
+			m.tellOnce("stored "+f.Name, format, t.Source, c.Name)
+		}
+	}
+}
+
+func (m *Model) tellOnce(key, format string, args ...any) {
+	if _, told := m.told.LoadOrStore(key, true); !told {
+		m.Options.Notifyf(format, args...)
 	}
 }
 
@@ -122,7 +136,7 @@ func (m *Model) MemberKey(member int) uint64 { return kernel.Key(m.Key, member) 
 // calibration. It calls visit from several goroutines.
 func (m *Model) Summarise(rows *Rows, steps int, visit func(row int, summaries []Summary, probabilities []float64)) error {
 	steps = cmp.Or(steps, m.Spec.Steps)
-	return m.Options.Compute().Blocks(rows.Len(), blockRows, func(from, to int) (err error) {
+	return m.Options.Doing("predicting").Blocks(rows.Len(), blockRows, func(from, to int) (err error) {
 		for start := from; start < to && err == nil; start = from {
 			for from < to && rows.fold(from) == rows.fold(start) {
 				from++

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nsde/nsde/graph"
+	"github.com/nsde/nsde/internal/engine"
 	"github.com/nsde/nsde/model"
 	"github.com/nsde/nsde/predict"
 )
@@ -48,15 +48,18 @@ func Bench(ctx context.Context, w Workload, training bool, window time.Duration,
 	if err != nil {
 		return Timing{}, fmt.Errorf("workload %q: %w", w.Name, err)
 	}
-	m, err := newMember(t, 0, o.Compute())
+	e, err := engine.New[float32](t.objective, o.Compute())
 	if err != nil {
 		return Timing{}, err
 	}
-	timing, passes, step := Timing{Workload: w.Name, Mode: "train", Kernels: o.Compute().Kernels()}, 3.0, m.update
+	o.Begin("timing " + w.Name)
+	m := newMember(t, 0)
+	timing := Timing{Workload: w.Name, Mode: "train", Kernels: o.Compute().Kernels()}
+	passes, step := 3.0, func() error { return m.update(e) }
 	if !training {
-		timing.Mode, passes, step = "predict", 1, func() (err error) { _, err = m.heldOutLoss(); return err }
+		timing.Mode, passes, step = "predict", 1, func() (err error) { _, err = m.heldOutLoss(e); return err }
 	}
-	timing.LossFirst, err = m.heldOutLoss()
+	timing.LossFirst, err = m.heldOutLoss(e)
 	err = cmp.Or(err, step())
 	var times []float64
 	for start := time.Now(); err == nil && (len(times) < 5 || time.Since(start) < window); err = cmp.Or(err, context.Cause(ctx)) {
@@ -76,7 +79,7 @@ func Bench(ctx context.Context, w Workload, training bool, window time.Duration,
 	}
 	median := times[len(times)/2]
 	timing.Milliseconds, timing.GFLOPS, timing.Steps = 1e3*median, 2*passes*float64(products)/median/1e9, len(times)
-	timing.LossLast, err = m.heldOutLoss()
+	timing.LossLast, err = m.heldOutLoss(e)
 	return timing, err
 }
 
@@ -92,18 +95,28 @@ func (w Workload) task(o Options) (*task, error) {
 	t := &task{settings: s, stepChoices: []int{w.Steps}, perEpoch: 100}
 	net := model.MLP{Width: w.Width, Depth: w.Depth, Activation: model.Tanh}
 	spec := model.Spec{Kind: model.SDE, Noise: w.Noise, Inputs: w.Dim, Outputs: 1, Steps: w.Steps, Drift: net, Diffusion: net, SigmaMin: 0.05, SigmaMax: 1, SigmaStart: 0.3}
-	if err := t.build(predict.Info{Spec: spec}, o, func(m *predict.Model) graph.Rollout { return tableObjective(&m.Spec, Mean, w.Paths) }); err != nil {
+	if err := t.build(predict.Info{Spec: spec}, o); err != nil {
 		return nil, err
 	}
+	var err error
+	if t.objective, err = engine.Compile(tableObjective(&t.model.Spec, Mean, w.Paths), t.model.Layout); err != nil {
+		return nil, err
+	}
+	if err := t.checkMemory(o); err != nil {
+		return nil, err
+	}
+	var encoded []float32
+	width := t.objective.Rollout.Inputs
+	t.encode = func(out []float32, row int) []float32 { return append(out, encoded[row*width:][:width]...) }
 	rng := rand.New(rand.NewPCG(0, 0))
 	t.heldOut, t.rows = [][]int32{nil}, &predict.Rows{Line: make([]float64, 2*w.Batch)}
 	for row := range 2 * w.Batch {
 		var sum float64
 		for range w.Dim {
 			x := rng.NormFloat64()
-			t.encoded, sum = append(t.encoded, float32(x)), sum+x
+			encoded, sum = append(encoded, float32(x)), sum+x
 		}
-		if t.encoded = append(t.encoded, 0, float32(1+math.Sin(sum/math.Sqrt(float64(w.Dim))))); row < w.Batch {
+		if encoded = append(encoded, 0, float32(1+math.Sin(sum/math.Sqrt(float64(w.Dim))))); row < w.Batch {
 			t.heldOut[0] = append(t.heldOut[0], int32(row))
 		}
 	}

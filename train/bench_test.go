@@ -14,8 +14,9 @@ func BenchmarkStep(b *testing.B) {
 		{Name: "short", Dim: 16, Width: 64, Depth: 2, Steps: 16, Batch: 128, Paths: 16, Noise: model.Diagonal},
 		{Name: "long", Dim: 8, Width: 64, Depth: 1, Steps: 200, Batch: 64, Paths: 16, Noise: model.Diagonal},
 	} {
-		m := must(newMember(must(w.task(Options{})), 0, engine.Options{}))
-		for mode, step := range map[string]func(){"train": func() { _ = m.update() }, "predict": func() { _, _ = m.heldOutLoss() }} {
+		k := must(w.task(Options{}))
+		m, e := newMember(k, 0), must(engine.New[float32](k.objective, engine.Options{}))
+		for mode, step := range map[string]func(){"train": func() { _ = m.update(e) }, "predict": func() { _, _ = m.heldOutLoss(e) }} {
 			b.Run(w.Name+"/"+mode, func(b *testing.B) {
 				for b.Loop() {
 					step()

@@ -32,7 +32,7 @@ func (t *task) calibrate() error {
 			c.summaries, c.observed = append(c.summaries, s[k]), append(c.observed, target.Standardise(rows.Targets[k][row]))
 		}
 		c.anticipate(len(m.Holding(0)), len(m.Members))
-		if m.Calibration[k], err = c.fit(m.Options.Compute()); err != nil {
+		if m.Calibration[k], err = c.fit(m.Options.Doing("calibrating")); err != nil {
 			return err
 		}
 	}

@@ -41,24 +41,23 @@ func findColumns(t *data.Table, s *Settings) (*columns, error) {
 	return c, nil
 }
 
-func (c *columns) isCategory(column *data.Column) bool {
-	return column.Kind == data.Category || slices.Contains(c.category, column)
+// takesLabels reports whether a column is encoded by its labels, rather than as numbers.
+func (c *columns) takesLabels(column *data.Column) bool {
+	return (column.Kind == data.Category || slices.Contains(c.category, column)) && !slices.Contains(c.log, column)
 }
 
-func (c *columns) feature(column *data.Column, levels int) (data.Feature, error) {
-	log := slices.Contains(c.log, column)
-	if c.isCategory(column) && !log {
-		return data.CategoryFeature(c.table, column, levels), nil
-	}
-	return data.NumberFeature(c.table, column, log)
+func (c *columns) number(column *data.Column) (data.Feature, error) {
+	return data.NumberFeature(c.table, column, slices.Contains(c.log, column))
 }
 
 // outputs encodes the targets, or the states of a series.
 func (c *columns) outputs(series bool) (encoder data.Encoder, err error) {
 	for _, column := range c.targets {
-		f, err := c.feature(column, maxClasses+1)
-		if series {
-			f, err = data.NumberFeature(c.table, column, slices.Contains(c.log, column))
+		var f data.Feature
+		if c.takesLabels(column) && !series {
+			f = data.CategoryFeature(c.table, column, maxClasses+1)
+		} else {
+			f, err = c.number(column)
 		}
 		f.Flagged = false
 		problem := ""
@@ -86,7 +85,7 @@ func (c *columns) outputs(series bool) (encoder data.Encoder, err error) {
 
 // inputs encodes those of the candidates that can teach a model something, and says which it left out.
 func (c *columns) inputs(candidates []*data.Column, o Options) (encoder data.Encoder, err error) {
-	var unused []string
+	var unused, pooled []string
 	for _, column := range candidates {
 		if slices.Contains(c.targets, column) || slices.Contains(c.ignore, column) {
 			continue
@@ -96,10 +95,21 @@ func (c *columns) inputs(candidates []*data.Column, o Options) (encoder data.Enc
 			unused = append(unused, fmt.Sprintf("%s (%s)", column.Name, column.Kind))
 			continue
 		}
-		f, err := c.feature(column, data.MaxLevels)
+		var f data.Feature
+		var rare int
+		if c.takesLabels(column) {
+			f, rare = data.InputFeature(c.table, column)
+		} else {
+			f, err = c.number(column)
+		}
+		if rare > 0 && len(f.Levels) > 0 {
+			pooled = append(pooled, fmt.Sprintf("%s (%d)", column.Name, rare))
+		}
 		switch {
 		case err != nil:
 			return nil, err
+		case rare > 0 && len(f.Levels) == 0:
+			unused = append(unused, column.Name+" (no label occurs three times)")
 		case f.Constant() && (!f.Flagged || column.Kind == data.Empty):
 			unused = append(unused, column.Name+" (constant)")
 		default:
@@ -108,6 +118,9 @@ func (c *columns) inputs(candidates []*data.Column, o Options) (encoder data.Enc
 	}
 	if len(unused) > 0 {
 		o.Notifyf("not used as inputs: %s", strings.Join(unused, ", "))
+	}
+	if len(pooled) > 0 {
+		o.Notifyf("labels that occur only once or twice are not stored, and count as missing: %s", strings.Join(pooled, ", "))
 	}
 	if encoder.Width() > maxInputs {
 		return nil, fmt.Errorf("%s: its inputs take %d coordinates, above the limit of %d", c.table.Source, encoder.Width(), maxInputs)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/nsde/nsde/checkpoints"
 	"github.com/nsde/nsde/data"
+	"github.com/nsde/nsde/internal/disk"
 	"github.com/nsde/nsde/model"
 	"github.com/nsde/nsde/predict"
 )
@@ -72,12 +73,12 @@ func Compare(ctx context.Context, t *data.Table, s Settings, c Contest, o Option
 		return nil, err
 	}
 	if o.Dir != "" {
-		folder, err := checkpoints.Claim(o.Dir, settingsFile)
+		folder, err := checkpoints.Claim(o.Dir, settingsFile.In(o.Dir), o.Notifyf)
 		if err != nil {
 			return nil, err
 		}
 		defer folder.Unlock()
-		if err := sameSettings(o.Dir, s); err != nil {
+		if err := cmp.Or(sameSettings(o.Dir, s), ComparisonFile.Check(o.Dir)); err != nil {
 			return nil, err
 		}
 	}
@@ -90,7 +91,8 @@ func Compare(ctx context.Context, t *data.Table, s Settings, c Contest, o Option
 	defer cancel(nil)
 	SideBySide(total, o, func(job int, each Options) {
 		kind, split := job/len(splits), job%len(splits)
-		if each.DataPath, each.Resume, each.matchSize = "", true, true; o.Dir != "" {
+		each.Resume, each.matchSize = true, true
+		if o.Dir != "" {
 			each.Dir = filepath.Join(o.Dir, fmt.Sprintf("%s-%d", c.Models[kind], split+1))
 		}
 		if job == 0 {
@@ -107,21 +109,21 @@ func Compare(ctx context.Context, t *data.Table, s Settings, c Contest, o Option
 	comparison := summariseTrials(c.Models, trials)
 	comparison.Data = t.Source
 	if o.Dir != "" {
-		err = checkpoints.WriteJSON(filepath.Join(o.Dir, ComparisonFile), comparison)
+		err = ComparisonFile.WriteJSON(o.Dir, comparison)
 	}
 	return comparison, err
 }
 
 // settingsFile records a comparison's settings in its folder.
-const settingsFile = "comparison-settings.json"
+var settingsFile = disk.NewOwn("comparison-settings.json", `^\{\s*"(target|state)": \[`)
 
 func sameSettings(dir string, s Settings) error {
 	var earlier Settings
-	if checkpoints.ReadJSON(filepath.Join(dir, settingsFile), &earlier) != nil {
-		return checkpoints.WriteJSON(filepath.Join(dir, settingsFile), s)
+	if settingsFile.ReadJSON(dir, &earlier) != nil {
+		return settingsFile.WriteJSON(dir, s)
 	}
 	if conflicts := s.conflicts(earlier); len(conflicts) > 0 || s.Epochs != earlier.Epochs || len(earlier.conflicts(s)) > 0 {
-		return fmt.Errorf("%s holds a comparison with other settings: %s", dir, cmp.Or(strings.Join(conflicts, "; "), "see "+settingsFile))
+		return fmt.Errorf("%s holds a comparison with other settings: %s", dir, cmp.Or(strings.Join(conflicts, "; "), "see "+settingsFile.Name))
 	}
 	return nil
 }
@@ -144,18 +146,18 @@ func (p split) try(ctx context.Context, t *data.Table, s Settings, kind string, 
 	if err := context.Cause(ctx); err != nil {
 		return Trial{}, err
 	}
-	training := t.Select(p.training)
+	o.subset = predict.NewSubset(p.training)
 	if s.MaxGrowth != nil && kind != model.SDE { // the cap changes the SDE's architecture
-		sde, err := newTask(training, s.forKind(model.SDE), Options{})
+		sde, err := newTask(t, s.forKind(model.SDE), Options{subset: o.subset})
 		if err != nil {
 			return Trial{}, err
 		}
 		o.sdeParameters = sde.model.Parameters()
 	}
 	start := time.Now()
-	fitted, err := Fit(ctx, training, s.forKind(kind), o)
+	fitted, err := Fit(ctx, t, s.forKind(kind), o)
 	trial := Trial{Seconds: time.Since(start).Seconds()}
-	if o.Dir != "" && (err == nil || errors.Is(err, context.Cause(ctx))) {
+	if checkpoints.CheckRun(o.Dir) == nil && o.Dir != "" && (err == nil || errors.Is(err, context.Cause(ctx))) {
 		var unsaved error
 		trial.Seconds, unsaved = addSeconds(o.Dir, trial.Seconds, err == nil)
 		err = cmp.Or(err, unsaved)
@@ -167,16 +169,17 @@ func (p split) try(ctx context.Context, t *data.Table, s Settings, kind string, 
 	return trial, err
 }
 
+var secondsFile = disk.NewOwn("seconds.json", `^\{\s*"seconds": \S+\s*"finished": `)
+
 // addSeconds keeps a fit's time beside its run, over all calls until it has finished.
 func addSeconds(dir string, seconds float64, finished bool) (float64, error) {
 	var kept struct {
 		Seconds  float64 `json:"seconds"`
 		Finished bool    `json:"finished"`
 	}
-	path := filepath.Join(dir, "seconds.json")
-	if checkpoints.ReadJSON(path, &kept) == nil && kept.Finished {
+	if secondsFile.ReadJSON(dir, &kept) == nil && kept.Finished {
 		return kept.Seconds, nil
 	}
 	kept.Seconds, kept.Finished = kept.Seconds+seconds, finished
-	return kept.Seconds, checkpoints.WriteJSON(path, kept)
+	return kept.Seconds, secondsFile.WriteJSON(dir, kept)
 }

@@ -58,15 +58,7 @@ func (t *task) tableDefaults(info *predict.Info, o Options) error {
 	} else {
 		size.width *= 2
 	}
-	if err := t.architecture(info, o, size.width, 8, 4); err != nil {
-		return err
-	}
-
-	// With a fixed number of steps, a network learns its grid rather than an equation.
-	if t.stepChoices = []int{s.Steps}; spec.Continuous() {
-		t.stepChoices = []int{(3*s.Steps + 3) / 4, s.Steps, 2 * s.Steps}
-	}
-	return nil
+	return t.architecture(info, o, size.width, 8, 4)
 }
 
 // architecture resolves what tables and series share, given the SDE's defaults.

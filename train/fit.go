@@ -8,6 +8,7 @@ import (
 
 	"github.com/nsde/nsde/checkpoints"
 	"github.com/nsde/nsde/data"
+	"github.com/nsde/nsde/internal/disk"
 	"github.com/nsde/nsde/predict"
 )
 
@@ -19,13 +20,15 @@ type Options struct {
 	Dir string
 	// Resume goes on with the run in Dir, if there is one. Otherwise Dir must be new or empty.
 	Resume bool
-	// DataPath is recorded, so that [Resume] can find the data again.
+	// DataPath is recorded, so that the data can be found again. It defaults to the file that the table came from.
 	DataPath string
-	// Encoding, if set, replaces the recorded text encoding when [Resume] reads the data.
-	Encoding string
+	// KeepRows stores the model's sample in Dir, for its owner alone, so that analyses do not need the data.
+	KeepRows bool
+	// Encoding and Sheet, if set, replace the recorded ones when [Resume] reads the data.
+	Encoding, Sheet string
 	// SaveEvery is the time between checkpoints: 30 seconds by default.
 	SaveEvery time.Duration
-	// Progress, if set, is called several times a second.
+	// Progress, if set, is called several times a second during training.
 	Progress func(Progress)
 
 	// A baseline in a comparison takes the width that gives it the SDE's parameters.
@@ -33,8 +36,13 @@ type Options struct {
 	sdeParameters int
 	// threadsNow lets the last fits of many take over the threads of those that have ended.
 	threadsNow func() int
-	unscored   bool
-	tamper     func(*member)
+	// beside is the number of fits that share the memory.
+	beside int
+	// subset has the rows to fit on, if not all.
+	subset predict.Subset
+	// isStart marks the fit of the linear SDE that another starts from.
+	isStart bool
+	tamper  func(*member)
 }
 
 // Result is a fitted model with the story of its training.
@@ -65,20 +73,17 @@ func Fit(ctx context.Context, t *data.Table, s Settings, o Options) (*Result, er
 			return nil, occupied(o.Dir)
 		}
 	}
+	o.Begin("preparing the fit")
 	task, err := newTask(t, s, o)
 	if err != nil {
 		return nil, err
 	}
-	// It takes about a second, and there is nothing to save until it has ended.
-	if err := task.startFromLinear(context.WithoutCancel(ctx), t, o); err != nil {
-		return nil, err
-	}
-	r, err := newRun(task, o)
+	r, err := newRun(ctx, task, o)
 	if err != nil {
 		return nil, err
 	}
 	if o.Dir != "" {
-		if r.folder, err = checkpoints.Lock(o.Dir); err != nil {
+		if r.folder, err = checkpoints.Lock(o.Dir, o.Notifyf); err != nil {
 			return nil, err
 		}
 		defer r.folder.Unlock()
@@ -86,10 +91,22 @@ func Fit(ctx context.Context, t *data.Table, s Settings, o Options) (*Result, er
 			return nil, cmp.Or(err, occupied(o.Dir))
 		}
 	}
-	if err := r.save(); err != nil {
+	if err := r.open(); err != nil {
 		return nil, err
 	}
 	return r.proceed(ctx)
+}
+
+// open writes a new run's folder. The checkpoint comes first, as it makes the folder a run's.
+func (r *run) open() error {
+	if r.folder == nil {
+		return nil
+	}
+	defer disk.Hold()()
+	if err := r.save(); err != nil {
+		return err
+	}
+	return r.describe()
 }
 
 func occupied(dir string) error {
@@ -97,20 +114,15 @@ func occupied(dir string) error {
 }
 
 func (r *run) proceed(ctx context.Context) (*Result, error) {
-	// Only an explicit resume writes a finished run's sample again, which the user may have removed.
-	if r.folder != nil && (r.Status == Unfinished || !r.options.Resume) {
-		if err := r.describe(); err != nil {
+	if r.needsLinear() {
+		if err := r.startFromLinear(ctx); err != nil {
 			return nil, err
 		}
 	}
-	var err error
 	if r.Status == Unfinished {
-		err = r.train(ctx)
-	} else {
-		err = r.folder.WriteMetrics(r.History)
-	}
-	if err != nil {
-		return nil, err
+		if err := r.train(ctx); err != nil {
+			return nil, err
+		}
 	}
 	return &Result{r.model, r.settings, r.Status, r.History, r.BestUpdate}, nil
 }

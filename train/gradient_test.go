@@ -63,7 +63,7 @@ func randomProblem(t *rapid.T, s Settings) (*task, []float64, engine.Batch[float
 	for i := range weights {
 		weights[i] += 0.1 * rng.NormFloat64()
 	}
-	m := must(newMember(k, 0, engine.Options{}))
+	m := newMember(k, 0)
 	b := m.gather(m.training, 0, draw("rows", 1, 23), k.settings.Steps, 7)
 	return k, weights, engine.Batch[float64]{Inputs: graph.Convert[float64](b.Inputs), Paths: b.Paths, Steps: b.Steps, Key: b.Key}
 }
@@ -110,8 +110,8 @@ func TestEveryBlockOfWeightsMoves(t *testing.T) {
 	for _, loss := range []string{CRPS, Mean} {
 		for _, noise := range []string{model.Additive, model.Diagonal, model.Full} {
 			k := must(newTask(curve(1, 100, noisySine), Settings{Target: []string{"y"}, Loss: loss, Noise: noise, Depth: 2, Decay: new(0.0)}, Options{}))
-			m := must(newMember(k, 0, engine.Options{}))
-			if err := m.update(); err != nil {
+			m := newMember(k, 0)
+			if err := m.update(must(engine.New[float32](k.objective, engine.Options{}))); err != nil {
 				t.Fatal(err)
 			}
 			for _, p := range k.model.Layout.Parameters {
@@ -153,6 +153,6 @@ func TestLossesMatchTheirDefinitions(t *testing.T) {
 
 func TestUpdateDoesNotAllocate(t *testing.T) {
 	k := must(Workload{Dim: 3, Width: 8, Depth: 1, Steps: 4, Batch: 32, Paths: 4, Noise: model.Diagonal}.task(Options{}))
-	m := must(newMember(k, 0, engine.Options{Threads: 1}))
-	within(t, "allocations", testing.AllocsPerRun(50, func() { _ = m.update() }), 0, 0)
+	m, e := newMember(k, 0), must(engine.New[float32](k.objective, engine.Options{Threads: 1}))
+	within(t, "allocations", testing.AllocsPerRun(50, func() { _ = m.update(e) }), 0, 0)
 }

@@ -23,6 +23,48 @@ type increments struct {
 	longGap float64
 }
 
+// regression is that of the training increments on the state, the covariates and a constant.
+type regression struct {
+	info     *predict.Info
+	rows     *predict.Rows
+	training []int32
+	// gap is the median one.
+	gap float64
+}
+
+// eachBlock visits the design and the increments, in blocks of rows of bounded size.
+func (r regression) eachBlock(visit func(first int, design, moves *mat.Dense)) {
+	const blockNumbers = 4 << 20
+	d := len(r.info.Targets)
+	width := d + r.info.Inputs.Width() + 1
+	size := blockNumbers / width
+	for first := 0; first < len(r.training); first += size {
+		block := r.training[first:min(len(r.training), first+size)]
+		design, moves := mat.NewDense(len(block), width, nil), mat.NewDense(len(block), d, nil)
+		for i, row := range block {
+			root := math.Sqrt(r.rows.Gap[row] / r.gap) // dividing by it gives every increment the same variance
+			state := append(graph.Convert[float64](r.info.AppendState(nil, r.rows, int(row))), 1)
+			floats.ScaleTo(design.RawRowView(i), root, state)
+			for k, f := range r.info.Targets {
+				moves.Set(i, k, (f.Standardise(r.rows.Targets[k][row])-f.Standardise(r.rows.From[k][row]))/root)
+			}
+		}
+		visit(first, design, moves)
+	}
+}
+
+// span is the range of a standardised state.
+func (r regression) span(state int) (low, high float64) {
+	low, high = math.Inf(1), math.Inf(-1)
+	f := r.info.Targets[state]
+	for _, row := range r.training {
+		from := float64(float32(f.Standardise(r.rows.From[state][row]))) // as the model sees it
+		to := f.Standardise(r.rows.Targets[state][row])
+		low, high = min(low, from, to), max(high, from, to)
+	}
+	return low, high
+}
+
 // measureIncrements fills in the scales of info.
 func measureIncrements(info *predict.Info, rows *predict.Rows, training []int32) (*increments, error) {
 	d, inputs, n := len(info.Targets), len(info.Targets)+info.Inputs.Width(), len(training)
@@ -33,39 +75,42 @@ func measureIncrements(info *predict.Info, rows *predict.Rows, training []int32)
 	slices.Sort(gaps)
 	gap, m := gaps[n/2], &increments{longGap: gaps[n*9/10]}
 
-	// Dividing by the root of the gap gives every increment the same variance.
-	design, moves := mat.NewDense(n, inputs+1, nil), mat.NewDense(n, d, nil)
-	low, high := slices.Repeat([]float64{math.Inf(1)}, d), slices.Repeat([]float64{math.Inf(-1)}, d)
-	for i, row := range training {
-		root := math.Sqrt(rows.Gap[row] / gap)
-		state := append(graph.Convert[float64](info.AppendState(nil, rows, int(row))), 1)
-		for k, f := range info.Targets {
-			to := f.Standardise(rows.Targets[k][row])
-			moves.Set(i, k, (to-f.Standardise(rows.From[k][row]))/root)
-			low[k], high[k] = min(low[k], state[k], to), max(high[k], state[k], to)
-		}
-		floats.ScaleTo(design.RawRowView(i), root, state)
-	}
-	var normal, projected, fitted, walk mat.Dense
-	normal.Mul(design.T(), design)
-	normal.Add(&normal, model.Identity(inputs+1, 1e-3))
-	projected.Mul(design.T(), moves)
-	if err := m.drift.Solve(&normal, &projected); err != nil {
+	sample := regression{info: info, rows: rows, training: training, gap: gap}
+	normal, projected := model.Identity(inputs+1, 1e-3), mat.NewDense(inputs+1, d, nil)
+	sample.eachBlock(func(_ int, design, moves *mat.Dense) {
+		var square, product mat.Dense
+		square.Mul(design.T(), design)
+		product.Mul(design.T(), moves)
+		normal.Add(&square, normal)
+		projected.Add(projected, &product)
+	})
+	if err := m.drift.Solve(normal, projected); err != nil {
 		return nil, errors.New("its states and covariates are too closely tied to each other to fit")
 	}
-	fitted.Mul(design, &m.drift)
+	// states is the design without the covariates, whose indicators can be many.
+	states, moves, fitted := mat.NewDense(n, d+1, nil), mat.NewDense(n, d, nil), mat.NewDense(n, d, nil)
+	sample.eachBlock(func(first int, design, own *mat.Dense) {
+		count, _ := design.Dims()
+		fitted.Slice(first, first+count, 0, d).(*mat.Dense).Mul(design, &m.drift)
+		for i := range count {
+			moves.SetRow(first+i, own.RawRowView(i))
+			copy(states.RawRowView(first+i), design.RawRowView(i)[:d])
+			states.Set(first+i, d, design.At(i, inputs))
+		}
+	})
+	var walk mat.Dense
 	walk.Mul(moves.T(), moves)
 	walk.Scale(1/gap/float64(n), &walk)
 
 	// The rate at which the fastest coordinate forgets, per median gap.
-	basis, rate, err := cubicFit(design, moves)
+	basis, rate, err := cubicFit(states, moves)
 	if err != nil {
 		return nil, err
 	}
 	rate = -math.Log1p(-min(max(rate, mat.Norm(m.drift.Slice(0, d, 0, d), math.Inf(1))), 0.9))
 	scales := &model.Series{Covariates: info.Inputs.Width(), Basis: basis}
 	for k, f := range info.Targets {
-		explained, residual := mat.Col(nil, k, &fitted), mat.Col(nil, k, moves)
+		explained, residual := mat.Col(nil, k, fitted), mat.Col(nil, k, moves)
 		floats.Sub(residual, explained)
 		noise, drift := floats.Norm(residual, 2)/math.Sqrt(float64(n)), floats.Norm(explained, 2)/math.Sqrt(float64(n))
 		if walk.At(k, k) == 0 {
@@ -74,7 +119,8 @@ func measureIncrements(info *predict.Info, rows *predict.Rows, training []int32)
 		noise, rate = max(noise, 1e-3*drift), max(rate, min(noise*noise, 1))
 		scales.NoiseScale, scales.DriftScale = append(scales.NoiseScale, noise), append(scales.DriftScale, max(noise*noise/2, drift))
 		scales.Centre, scales.Spread = append(scales.Centre, f.Mean), append(scales.Spread, f.Scale)
-		scales.Middle, scales.Reach = append(scales.Middle, (low[k]+high[k])/2), append(scales.Reach, high[k]-low[k])
+		low, high := sample.span(k)
+		scales.Middle, scales.Reach = append(scales.Middle, (low+high)/2), append(scales.Reach, high-low)
 	}
 
 	// The model's unit of time makes the largest drift scale 1.

@@ -5,22 +5,28 @@ import (
 	"sync"
 
 	"gonum.org/v1/gonum/floats"
+
+	"github.com/nsde/nsde/predict"
 )
 
 // Progress says how far a job has come.
-type Progress struct {
-	Done, Total int
-	Note        string
-}
+type Progress = predict.Progress
 
 // SideBySide calls fit for each of count jobs, on all threads. Each gets options that
 // share out the threads, add up its progress with the others', and drop its messages.
 func SideBySide(count int, o Options, fit func(job int, o Options)) {
 	all, compute := &jobs{shares: make([]float64, count), left: count, report: o.Progress}, o.Compute()
+	all.set(0, 0, 0)
 	_ = compute.Blocks(count, 1, func(job, _ int) error { // no job returns an error
 		own := o
-		own.Notify, own.Threads = nil, max(1, compute.Workers()/count)
-		own.Progress = func(p Progress) { all.set(job, float64(p.Done)/float64(p.Total), 0) }
+		own.Notify, own.Working = nil, nil
+		own.Threads = max(1, compute.Workers()/count)
+		own.beside = min(count, compute.Workers())
+		own.Progress = func(p Progress) {
+			if p.Phase == trainingPhase {
+				all.set(job, float64(p.Done)/float64(p.Total), 0)
+			}
+		}
 		own.threadsNow = func() int { return max(1, compute.Workers()/all.unfinished()) }
 		fit(job, own)
 		all.set(job, 1, 1)
@@ -46,6 +52,9 @@ func (j *jobs) set(job int, share float64, finished int) {
 	defer j.mutex.Unlock()
 	if j.shares[job], j.left = share, j.left-finished; j.report != nil {
 		const perJob = 1000
-		j.report(Progress{int(perJob * floats.Sum(j.shares)), perJob * len(j.shares), fmt.Sprintf("%d of %d fits", len(j.shares)-j.left, len(j.shares))})
+		j.report(Progress{
+			Done: int(perJob * floats.Sum(j.shares)), Total: perJob * len(j.shares),
+			Note: fmt.Sprintf("%d of %d fits", len(j.shares)-j.left, len(j.shares)), Phase: trainingPhase,
+		})
 	}
 }

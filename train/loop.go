@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/nsde/nsde/checkpoints"
+	"github.com/nsde/nsde/internal/engine"
 	"github.com/nsde/nsde/predict"
 )
 
@@ -49,30 +50,49 @@ type run struct {
 	progress
 	options Options
 	members []*member
+	// engines are lent to the members, so that there are no more than threads.
+	engines *engine.Pool[float32]
 	folder  *checkpoints.Writer
 	saved   time.Time
 }
 
-func newRun(t *task, o Options) (*run, error) {
-	r := &run{task: t, options: o, progress: progress{Status: Unfinished, Best: math.MaxFloat64}}
-	compute := o.Compute()
-	compute.Threads = max(1, compute.Workers()/t.settings.Members)
-	for index := range t.settings.Members {
-		m, err := newMember(t, index, compute)
-		if err != nil {
-			return nil, err
-		}
-		r.members = append(r.members, m)
+func newRun(ctx context.Context, t *task, o Options) (*run, error) {
+	if err := t.checkMemory(o); err != nil {
+		return nil, err
 	}
-	return r, nil
+	t.keepEncoded()
+	compute := t.memberCompute(o)
+	compute.Context = ctx
+	r := &run{task: t, options: o, progress: progress{Status: Unfinished, Best: math.MaxFloat64}}
+	r.engines = engine.PoolOf[float32](t.objective, compute)
+	r.enlist()
+	return r, r.engines.With(func(engine.Engine[float32]) error { return nil }) // refuses an unknown engine
 }
 
-func (r *run) eachMember(work func(*member) error) error {
+// enlist starts the members from the model's weights.
+func (r *run) enlist() {
+	r.members = nil
+	for index := range r.settings.Members {
+		r.members = append(r.members, newMember(r.task, index))
+	}
+}
+
+func (r *run) eachMember(work func(*member, engine.Engine[float32]) error) error {
 	compute := r.options.Compute()
 	if r.options.threadsNow != nil {
 		compute.Threads = r.options.threadsNow()
 	}
-	return compute.Blocks(len(r.members), 1, func(i, _ int) error { return work(r.members[i]) })
+	return compute.Blocks(len(r.members), 1, func(i, _ int) error {
+		return r.engines.With(func(e engine.Engine[float32]) error { return work(r.members[i], e) })
+	})
+}
+
+// furthest is the update of the member that has come furthest.
+func (r *run) furthest() (update int) {
+	for _, m := range r.members {
+		update = max(update, m.Update)
+	}
+	return update
 }
 
 func (r *run) checked() int {
@@ -84,12 +104,14 @@ func (r *run) checked() int {
 
 // train runs to the end, or until ctx ends, and saves.
 func (r *run) train(ctx context.Context) error {
+	r.report()
 	var err error
 	if len(r.History) == 0 {
 		err = r.check(0)
 	}
 	for err == nil && r.checked() < r.updates() && r.Stale < patience {
 		next := min(r.updates(), r.checked()+(r.updates()+checks-1)/checks)
+		next = max(next, r.furthest()) // a longer schedule, since taken back, may have gone past it
 		var reached bool
 		if reached, err = r.advance(ctx, next); reached {
 			err = r.check(next)
@@ -104,22 +126,27 @@ func (r *run) train(ctx context.Context) error {
 	if skipped := r.skipped(); skipped > 0 {
 		r.options.Notifyf("%d update(s) were skipped, as their gradient was not finite", skipped)
 	}
-	if err == nil {
-		err = r.finish()
+	// Calibrating and scoring can take long, and a stop must not lose the training.
+	if err := cmp.Or(r.save(), err); err != nil {
+		return err
 	}
-	return cmp.Or(r.save(), err)
+	if err := r.finish(); err != nil {
+		return err
+	}
+	// Twice, so that the previous checkpoint, which stands in for a damaged one, is the finished model too.
+	return cmp.Or(r.save(), r.save())
 }
 
 // advance takes the members towards an update for a short while, and reports whether all are there.
 func (r *run) advance(ctx context.Context, target int) (bool, error) {
 	var behind atomic.Bool
-	err := r.eachMember(func(m *member) error {
+	err := r.eachMember(func(m *member, e engine.Engine[float32]) error {
 		for start := time.Now(); m.Update < target; {
 			if ctx.Err() != nil || time.Since(start) > progressEvery {
 				behind.Store(true)
 				break
 			}
-			if err := m.update(); err != nil {
+			if err := m.update(e); err != nil {
 				return err
 			}
 		}
@@ -130,8 +157,8 @@ func (r *run) advance(ctx context.Context, target int) (bool, error) {
 
 func (r *run) check(update int) error {
 	losses := make([]float64, len(r.members))
-	err := r.eachMember(func(m *member) (err error) {
-		losses[m.index], err = m.heldOutLoss()
+	err := r.eachMember(func(m *member, e engine.Engine[float32]) (err error) {
+		losses[m.index], err = m.heldOutLoss(e)
 		return err
 	})
 	if err != nil {
@@ -151,7 +178,11 @@ func (r *run) check(update int) error {
 		record.TrainLoss = record.HeldOutLoss
 	}
 	r.History = append(r.History, record)
-	if r.Stale++; record.HeldOutLoss < r.Best+r.indifference {
+	if update == 0 && !r.startsFitted() { // untrained weights are never the result
+		return nil
+	}
+	r.Stale++
+	if record.HeldOutLoss < r.Best+r.indifference {
 		r.Best, r.BestUpdate, r.Stale = min(r.Best, record.HeldOutLoss), update, 0
 		for i, m := range r.members {
 			copy(r.model.Members[i], m.average)
@@ -171,21 +202,37 @@ func (r *run) report() {
 	if r.options.Progress == nil {
 		return
 	}
-	last, done := r.History[len(r.History)-1], 0
-	for _, m := range r.members {
-		done += m.Update
+	p := Progress{Total: r.updates(), Phase: trainingPhase}
+	if r.options.isStart {
+		p.Phase = "fitting the linear SDE"
 	}
-	r.options.Progress(Progress{done / len(r.members), r.updates(), fmt.Sprintf("loss %.4g, held out %.4g", last.TrainLoss, last.HeldOutLoss)})
+	for _, m := range r.members {
+		p.Done += m.Update
+	}
+	p.Done = min(p.Done/len(r.members), p.Total)
+	if len(r.History) > 0 {
+		last := r.History[len(r.History)-1]
+		p.Note = fmt.Sprintf("loss %.4g, held out %.4g", last.TrainLoss, last.HeldOutLoss)
+	}
+	r.options.Progress(p)
 }
+
+const trainingPhase = "training"
+
+// worstLoss is how many times the untrained network's held-out loss a table model's may be. Chance alone stays below it.
+const worstLoss = 2
 
 func (r *run) finish() (err error) {
 	if r.Best >= math.MaxFloat32 {
 		return errors.New("the held-out loss was never finite; check the data for extreme values")
 	}
 	if r.model.Series == nil {
+		if r.Best > worstLoss*r.History[0].HeldOutLoss {
+			return fmt.Errorf("%w: the model is far worse on held-out rows than before training; try a lower --rate", ErrDiverged)
+		}
 		err = r.calibrate()
 	}
-	if err == nil && !r.options.unscored {
+	if err == nil && !r.options.isStart {
 		r.model.HeldOut, err = r.model.Score(r.scored, predict.Request{})
 	}
 	if err == nil {

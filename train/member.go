@@ -2,16 +2,18 @@ package train
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"math/rand/v2"
 
 	"github.com/nsde/nsde/internal/engine"
 	"github.com/nsde/nsde/internal/kernel"
+	"github.com/nsde/nsde/predict"
 	"github.com/nsde/nsde/solver"
 )
 
-// ErrDiverged reports that the loss or its gradient stayed infinite or NaN.
-var ErrDiverged = errors.New("training diverged: the gradient is no longer finite; try a lower --rate")
+// ErrDiverged reports that the loss or its gradient stayed infinite or NaN, or that training only did harm.
+var ErrDiverged = errors.New("training diverged")
 
 // maxFailures is how many updates in a row may be skipped before training stops.
 const maxFailures = 25
@@ -19,8 +21,8 @@ const maxFailures = 25
 // The streams of randomness, each keyed by the seed.
 const (
 	weightStream = iota
-	splitStream
-	orderStream
+	splitStream  = predict.SplitStream
+	orderStream  = iota
 	noiseStream
 	heldOutStream
 	predictionStream
@@ -42,23 +44,19 @@ type position struct {
 type member struct {
 	position
 	*optimiser
-	task   *task
-	index  int
-	engine engine.Engine[float32]
+	task  *task
+	index int
 
 	training, order []int32
 	epoch           int
 	batch           []float32
 }
 
-func newMember(t *task, index int, o engine.Options) (*member, error) {
-	m := &member{
-		task: t, index: index, epoch: -1, optimiser: newOptimiser(t.model.Layout, t.model.Members[index], *t.settings.Decay),
-		training: t.trainingRows(index),
+func newMember(t *task, index int) *member {
+	return &member{
+		task: t, index: index, epoch: -1, training: t.trainingRows(index),
+		optimiser: newOptimiser(t.model.Layout, t.model.Members[index], *t.settings.Decay),
 	}
-	var err error
-	m.engine, err = engine.New[float32](t.objective, o)
-	return m, err
 }
 
 // gather builds a batch from rows, for a number of steps.
@@ -66,7 +64,7 @@ func (m *member) gather(rows []int32, first, count, steps int, key uint64) engin
 	t, width := m.task, m.task.objective.Rollout.Inputs
 	m.batch = m.batch[:0]
 	for i := range count {
-		m.batch = append(m.batch, t.encoded[int(rows[(first+i)%len(rows)])*width:][:width]...)
+		m.batch = t.encode(m.batch, int(rows[(first+i)%len(rows)]))
 		if t.model.Series == nil {
 			m.batch[i*width+t.model.Spec.Inputs] = 1 / float32(steps)
 		}
@@ -75,7 +73,7 @@ func (m *member) gather(rows []int32, first, count, steps int, key uint64) engin
 }
 
 // update takes one step of the optimiser, unless the gradient is not finite.
-func (m *member) update() error {
+func (m *member) update(e engine.Engine[float32]) error {
 	t := m.task
 	if epoch := m.Update / t.perEpoch; epoch != m.epoch {
 		m.epoch, m.order = epoch, append(m.order[:0], m.training...)
@@ -83,7 +81,7 @@ func (m *member) update() error {
 	}
 	key := t.key(noiseStream, m.index, m.Update)
 	steps := t.stepChoices[kernel.Key(key, 0)%uint64(len(t.stepChoices))]
-	loss, err := m.engine.Loss(m.weights, m.gather(m.order, m.Update%t.perEpoch*t.settings.Batch, t.settings.Batch, steps, key), m.grad)
+	loss, err := e.Loss(m.weights, m.gather(m.order, m.Update%t.perEpoch*t.settings.Batch, t.settings.Batch, steps, key), m.grad)
 	if err != nil {
 		return err
 	}
@@ -96,16 +94,30 @@ func (m *member) update() error {
 		m.Skipped, m.Failing = m.Skipped+1, m.Failing+1
 	}
 	if m.Update++; m.Failing >= maxFailures {
-		return ErrDiverged
+		return fmt.Errorf("%w: the gradient is no longer finite; try a lower --rate", ErrDiverged)
 	}
 	return nil
 }
 
 func finite(x float64) bool { return !math.IsNaN(x) && !math.IsInf(x, 0) }
 
+// heldOutNumbers bounds the encoded held-out rows that a member holds at a time.
+const heldOutNumbers = 1 << 20
+
 // heldOutLoss scores the averaged weights, with the same noise every time.
-func (m *member) heldOutLoss() (float64, error) {
+func (m *member) heldOutLoss(e engine.Engine[float32]) (mean float64, err error) {
 	t := m.task
 	rows := t.heldOut[m.index%len(t.heldOut)]
-	return m.engine.Loss(m.average, m.gather(rows, 0, len(rows), t.model.Spec.Steps, t.key(heldOutStream, m.index)), nil)
+	size := max(1, heldOutNumbers/t.objective.Rollout.Inputs)
+	for first := 0; first < len(rows); first += size {
+		count := min(size, len(rows)-first)
+		batch := m.gather(rows, first, count, t.model.Spec.Steps, t.key(heldOutStream, m.index))
+		batch.FirstID = uint32(first * batch.Paths)
+		loss, err := e.Loss(m.average, batch, nil)
+		if err != nil {
+			return 0, err
+		}
+		mean += loss * (float64(count) / float64(len(rows)))
+	}
+	return mean, nil
 }

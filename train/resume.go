@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -14,7 +13,8 @@ import (
 )
 
 // Resume goes on with the run in o.Dir, up to the given epochs in all, or to its own if
-// that is 0. With a nil table, it reads o.DataPath or else the file that the run recorded.
+// that is 0. If it has had that many, it ends with its best weights so far.
+// With a nil table, it reads o.DataPath or else the file that the run recorded.
 func Resume(ctx context.Context, t *data.Table, epochs int, o Options) (*Result, error) {
 	if epochs < 0 {
 		return nil, predict.Refusef("--epochs must be above 0")
@@ -26,11 +26,15 @@ func resume(ctx context.Context, t *data.Table, asked Settings, o Options) (*Res
 	if err := checkpoints.CheckRun(o.Dir); err != nil { // before the lock leaves a file in a foreign folder
 		return nil, err
 	}
-	folder, err := checkpoints.Lock(o.Dir)
+	folder, err := checkpoints.Lock(o.Dir, o.Notifyf)
 	if err != nil {
 		return nil, err
 	}
 	defer folder.Unlock()
+	if err := folder.CheckFiles(); err != nil {
+		return nil, err
+	}
+	o.Begin("opening the run")
 	f, s, err := loadStored(o.Dir, o.Options)
 	if err != nil {
 		return nil, err
@@ -38,58 +42,53 @@ func resume(ctx context.Context, t *data.Table, asked Settings, o Options) (*Res
 	if conflicts := asked.conflicts(s.Settings); len(conflicts) > 0 && !asked.resolvesTo(s.Settings, t, o) {
 		return nil, fmt.Errorf("cannot resume %s: %s", o.Dir, strings.Join(conflicts, "; "))
 	}
-	if asked.Epochs != 0 && asked.Epochs != s.Settings.Epochs {
-		if err := s.extend(asked.Epochs); err != nil {
-			return nil, fmt.Errorf("cannot resume %s: %w", o.Dir, err)
-		}
-	}
-
-	path := cmp.Or(o.DataPath, recordedData(o.Dir))
-	if o.DataPath = path; path == "-" { // standard input will not be there next time
-		o.DataPath = recordedData(o.Dir)
-	}
-	if t == nil {
-		if path == "" {
-			return nil, fmt.Errorf("%s does not record where its data are; say --data FILE", o.Dir)
-		}
-		s.Settings.Encoding = cmp.Or(o.Encoding, s.Settings.Encoding)
-		if t, err = data.Read(path, s.Settings.ReadOptions()); err != nil {
-			return nil, fmt.Errorf("%w (if the data have moved, say --data FILE)", err)
-		}
-	}
-	saved, err := predict.Restore(f, o.Options)
+	task, err := resumedTask(f, s, t, o)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", o.Dir, err)
+		return nil, fmt.Errorf("cannot resume %s: %w", o.Dir, err)
 	}
-	quiet := o
-	quiet.Notify, quiet.matchSize = nil, false
-	task, err := newTask(t, s.Settings, quiet)
-	if err != nil {
-		return nil, err
-	}
-	if change := changedData(task.hashes(), s.Data); change != "" {
-		return nil, fmt.Errorf("cannot resume %s: %s is not the data it was fitted on: %s", o.Dir, t.Source, change)
-	}
-	if !slices.Equal(saved.Inputs.Names(), task.model.Inputs.Names()) {
-		return nil, fmt.Errorf("cannot resume %s: the columns of %s are in another order", o.Dir, t.Source)
-	}
-	if saved.Sample = task.model.Sample; s.Status == Unfinished {
-		saved.HeldOut = nil
-	}
-	if err := task.adopt(saved); err != nil {
-		return nil, err
-	}
-	r, err := newRun(task, o)
+	r, err := newRun(ctx, task, o)
 	if err != nil {
 		return nil, err
 	}
 	if err := r.restore(f, s); err != nil {
 		return nil, fmt.Errorf("%s: %w", o.Dir, err)
 	}
-	if r.folder, r.saved = folder, time.Now(); r.Status != Unfinished {
-		o.Notifyf("%s has finished; --epochs above %d trains it further", o.Dir, r.settings.Epochs)
+	r.folder, r.saved = folder, time.Now()
+	if err := r.reschedule(cmp.Or(asked.Epochs, r.settings.Epochs)); err != nil {
+		return nil, err
+	}
+	if err := cmp.Or(r.describe(), folder.WriteMetrics(r.History)); err != nil {
+		return nil, err
 	}
 	return r.proceed(ctx)
+}
+
+// resumedTask takes the model as it was saved, whose columns and architecture need not be what today's defaults give.
+func resumedTask(f *checkpoints.File, s *stored, t *data.Table, o Options) (*task, error) {
+	m, err := predict.Restore(f, o.Options)
+	if err != nil {
+		return nil, err
+	}
+	k := &task{settings: s.Settings, model: m, tamper: o.tamper}
+	k.settings.Encoding = cmp.Or(o.Encoding, s.Settings.Encoding)
+	k.settings.Sheet = cmp.Or(o.Sheet, s.Settings.Sheet)
+	m.Source.Reading = k.settings.Options
+	m.Source.Dir = o.Dir
+	m.Source.Paths = checkpoints.RecordedPlace(o.Dir).Candidates(o.Dir)
+	if m.Source.Subset == nil { // a comparison of format 1 does not record it
+		m.Source.Subset = o.subset
+	}
+	if t == nil {
+		t, k.rows, err = m.ReadTraining(o.DataPath)
+	} else {
+		k.rows, err = m.TrainingRows(t)
+	}
+	if err != nil {
+		return nil, err
+	}
+	k.table = m.Source.Subset.Of(t)
+	o.Notify = nil
+	return k, k.arrange(t.Path, o)
 }
 
 // resolvesTo reports whether a new fit would end up with a run's settings. It need not take
@@ -100,11 +99,26 @@ func (s Settings) resolvesTo(run Settings, t *data.Table, o Options) bool {
 	return err == nil && len(task.settings.conflicts(run)) == 0
 }
 
-// extend reopens a run for more epochs.
-func (s *stored) extend(epochs int) error {
-	if epochs < s.Settings.Epochs {
-		return fmt.Errorf("--epochs is %d here and %d in the run, and can only grow", epochs, s.Settings.Epochs)
+// reschedule sets the epochs in all. More reopen a finished run, and fewer take back a longer schedule.
+func (r *run) reschedule(epochs int) error {
+	before := r.settings.Epochs
+	r.settings.Epochs = epochs
+	if err := r.settings.Check(); err != nil {
+		return err
 	}
-	s.Settings.Epochs, s.Status, s.Stale = epochs, Unfinished, 0
-	return s.Settings.Check()
+	trained := float64(r.furthest()) / float64(r.perEpoch)
+	switch {
+	case epochs > before && r.checked() < r.updates():
+		r.Status, r.Stale = Unfinished, 0
+	case r.Status != Unfinished:
+		r.options.Notifyf("%s has finished; --epochs above %.0f trains it further", r.options.Dir, max(float64(epochs), trained))
+	case trained > float64(epochs):
+		r.options.Notifyf("%s has had %.0f epochs already, so it ends with its best weights so far", r.options.Dir, trained)
+	}
+	if r.Status == Unfinished {
+		r.model.HeldOut = nil
+	} else if epochs != before {
+		return r.save()
+	}
+	return nil
 }

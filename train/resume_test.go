@@ -4,10 +4,11 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"flag"
+	"fmt"
 	"math"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -47,7 +48,7 @@ func TestResumeGivesTheSameBits(t *testing.T) {
 			}
 		}
 		must(Resume(t.Context(), table, 0, Options{Options: predict.Options{Threads: 8}, Dir: broken}))
-		for _, name := range []string{checkpoints.Checkpoint, checkpoints.Metrics, checkpoints.Sample} {
+		for _, name := range []string{checkpoints.Checkpoint, checkpoints.Metrics} {
 			if !bytes.Equal(must(os.ReadFile(filepath.Join(whole, name))), must(os.ReadFile(filepath.Join(broken, name)))) {
 				t.Errorf("%s differs after a resume", name)
 			}
@@ -62,8 +63,6 @@ func TestFinishedRunTrainsFurther(t *testing.T) {
 	if last := further.History[len(further.History)-1]; last.Epoch <= 20 || !slices.Equal(further.History[:len(first.History)], first.History) {
 		t.Errorf("the history ends at %+v", last)
 	}
-	_, err := Resume(t.Context(), smallTable(), 10, o)
-	refused(t, err, "can only grow")
 }
 
 func TestResumeRefusesChanges(t *testing.T) {
@@ -83,7 +82,7 @@ func TestResumeRefusesChanges(t *testing.T) {
 	_, err = Fit(t.Context(), curve(1, 101, noisySine), small, o)
 	refused(t, err, "101 usable rows, and had 100")
 
-	defer must(checkpoints.Lock(o.Dir)).Unlock()
+	defer must(checkpoints.Lock(o.Dir, t.Errorf)).Unlock()
 	_, err = Fit(t.Context(), smallTable(), small, o)
 	refused(t, err, "another nsde is writing")
 }
@@ -118,29 +117,83 @@ func TestNaNGradient(t *testing.T) {
 	}
 }
 
-var writeFixtures = flag.Bool("write-fixtures", false, "write the run folders in testdata that are missing")
+func TestFewerEpochsTakeBackALongerSchedule(t *testing.T) {
+	for _, epochs := range []int{10, 25, 60} { // the run has had 20 epochs, and goes on for 10 more
+		o := Options{Dir: t.TempDir()}
+		must(Fit(t.Context(), smallTable(), small, o))
+		mistyped := small
+		mistyped.Epochs = 60_000
+		if err := fitUntil(t, smallTable(), mistyped, o.Dir, 150, 2); !errors.Is(err, context.Canceled) {
+			t.Fatal(err)
+		}
+		r := must(Resume(t.Context(), smallTable(), epochs, o))
+		last := r.History[len(r.History)-1].Epoch
+		if !r.Finished() || r.Settings.Epochs != epochs || last > max(31, float64(epochs)) || epochs == 60 && last < 40 {
+			t.Errorf("with %d epochs, the run is %s at epoch %v", epochs, r.Status, last)
+		}
+	}
+}
 
-// Every later release must open these folders, predict the same from them, and train them further.
-func TestFormat1StillOpens(t *testing.T) {
-	for name, s := range map[string]Settings{
-		"table":  {Target: []string{"y"}, Members: 2, Epochs: 10, Width: 4, Augment: new(2), Bins: new(3)},
-		"series": {State: []string{"x", "y"}, Dt: 0.5, Epochs: 10, Width: 4, Steps: 2},
-	} {
-		dir, table := filepath.Join("testdata", "format1", name), must(data.Read(filepath.Join("testdata", "format1", "data.csv"), data.Options{}))
-		if *writeFixtures && must(checkpoints.Vacant(dir)) {
-			m := must(Fit(t.Context(), table, s, Options{Dir: dir}))
-			must(0, checkpoints.WriteJSON(dir+".json", must(m.Evaluate(table, predict.Request{})).ByName()))
+func damage(path string) {
+	content := must(os.ReadFile(path))
+	content[len(content)-1] ^= 1
+	must(0, os.WriteFile(path, content, 0o644))
+}
+
+func TestUntrainedWeightsAreNeverServed(t *testing.T) {
+	o := Options{Dir: t.TempDir()}
+	fitted := must(Fit(t.Context(), smallTable(), small, o))
+	damage(filepath.Join(o.Dir, checkpoints.Checkpoint))
+	if loaded := must(Load(o.Dir, predict.Options{})); !loaded.Finished() || lawAt(loaded, 1).CDF(0) != lawAt(fitted, 1).CDF(0) {
+		t.Error("the previous checkpoint is not the finished model")
+	}
+
+	released := t.TempDir()
+	must(0, os.CopyFS(released, os.DirFS("testdata/format1/table")))
+	damage(filepath.Join(released, checkpoints.Checkpoint))
+	_, err := predict.Load(released, predict.Options{})
+	refused(t, err, "no trained weights")
+
+	uphill := func(m *member) {
+		for i := range m.grad {
+			m.grad[i] *= -1
 		}
-		var want map[string]float64
-		must(0, checkpoints.ReadJSON(dir+".json", &want))
-		loaded := must(Load(dir, predict.Options{}))
-		for score, got := range must(loaded.Evaluate(table, predict.Request{})).ByName() {
-			within(t, name+" "+score, got, want[score]-1e-4, want[score]+1e-4)
-		}
-		copied := t.TempDir()
-		must(0, os.CopyFS(copied, os.DirFS(dir)))
-		if further := must(Resume(t.Context(), table, 20, Options{Dir: copied})); loaded.Sample == nil || len(further.History) <= len(loaded.History) {
-			t.Errorf("%s lost its sample, or did not train further", name)
-		}
+	}
+	if r, err := Fit(t.Context(), smallTable(), small, Options{tamper: uphill}); err == nil && r.BestUpdate == 0 {
+		t.Error("training that only did harm gave the starting weights as its result")
+	}
+}
+
+func TestAFitThatCannotFitIsRefused(t *testing.T) {
+	defer func(before func() int64) { memoryLimit = before }(memoryLimit)
+	memoryLimit = func() int64 { return 200 << 20 }
+	wide, dir := small, filepath.Join(t.TempDir(), "run")
+	wide.Width = 2000
+	_, err := Fit(t.Context(), smallTable(), wide, Options{Dir: dir})
+	refused(t, err, "GB of memory")
+	if !must(checkpoints.Vacant(dir)) {
+		t.Error("the refused fit left files")
+	}
+	must(Fit(t.Context(), smallTable(), small, Options{}))
+}
+
+func TestMemoryDoesNotGrowWithRowsTimesLevels(t *testing.T) {
+	const rows, levels = 40_000, 100
+	var text strings.Builder
+	text.WriteString("a,b,y\n")
+	for row := range rows {
+		fmt.Fprintf(&text, "a%d,b%d,%d\n", row%levels, row/7%levels, row*row%17)
+	}
+	table := csv(text.String())
+	for _, s := range []Settings{{Target: []string{"y"}, Members: 1}, {State: []string{"y"}, Dt: 1, Covariates: []string{"a", "b"}}} {
+		var before, after runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&before)
+		r := must(newRun(t.Context(), must(newTask(table, s, Options{})), Options{}))
+		runtime.GC()
+		runtime.ReadMemStats(&after)
+		const allIndicators = rows * 2 * levels * 4
+		within(t, "share of all indicators", (float64(after.HeapAlloc)-float64(before.HeapAlloc))/allIndicators, -1, 0.3)
+		runtime.KeepAlive(r)
 	}
 }

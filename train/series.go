@@ -2,10 +2,8 @@ package train
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"math"
-	"math/rand/v2"
 	"slices"
 
 	"github.com/nsde/nsde/data"
@@ -22,7 +20,7 @@ const (
 	stepShare = 0.025
 )
 
-func (t *task) prepareSeries(table *data.Table, o Options) error {
+func (t *task) designSeries(table *data.Table, o Options) error {
 	s := &t.settings
 	named, err := findColumns(table, s)
 	if err != nil {
@@ -31,7 +29,11 @@ func (t *task) prepareSeries(table *data.Table, o Options) error {
 	if len(s.State) > maxStates {
 		return predict.Refusef("%d states are more than the limit of %d", len(s.State), maxStates)
 	}
-	info := predict.Info{Series: &predict.SeriesInfo{Clock: data.Clock{Time: s.Time, Step: s.Dt, ID: s.ID}}}
+	clock := data.Clock{Time: s.Time, Step: s.Dt, ID: s.ID, Ignore: s.Ignore}
+	if err := clock.CheckOrder(table, s.State); err != nil {
+		return err
+	}
+	info := predict.Info{Series: &predict.SeriesInfo{Clock: clock}, Missing: s.Missing}
 	if info.Targets, err = named.outputs(true); err != nil {
 		return err
 	}
@@ -46,9 +48,8 @@ func (t *task) prepareSeries(table *data.Table, o Options) error {
 		return fmt.Errorf("%s, line %d: the series that starts here is too short: the file has %d transition(s), and a fit needs at least %d",
 			table.Source, int(t.rows.Line[0]), t.rows.Len(), minRows)
 	}
-	t.holdOutSeries()
 
-	training := t.trainingRows(0)
+	training := rowsOutside(t.rows.Len(), predict.HoldOutSeries(t.rows, *s.Seed)...)
 	increments, err := measureIncrements(&info, t.rows, training)
 	if err != nil {
 		return fmt.Errorf("%s: %w", table.Source, err)
@@ -59,51 +60,36 @@ func (t *task) prepareSeries(table *data.Table, o Options) error {
 	o.Notifyf("%d transitions in %d series; time is in %s; the median gap is %.4g, taken in %d step(s)",
 		t.rows.Len(), countDistinct(t.rows.Series, math.MaxInt), info.Series.Unit(), info.Series.Gap, s.Steps)
 	if skipped > 0 {
-		o.Notifyf("%d row(s) without a time or a whole state are passed over", skipped)
+		o.Notifyf("%d row(s) without a time of their own or a whole state are passed over", skipped)
+	}
+	if t.rows.Remark != "" {
+		o.Notifyf("%s", t.rows.Remark)
 	}
 
-	if err := t.build(info, o, func(m *predict.Model) graph.Rollout { return solver.Likelihood(&m.Spec) }); err != nil {
+	if err := t.build(info, o); err != nil {
 		return err
 	}
-	for row := range t.rows.Len() {
-		t.encoded = t.model.AppendTransition(t.encoded, t.rows, row, s.Steps)
-	}
-	t.model.Sample = &predict.Sample{HeldOut: t.heldOutRows(sampleRows), Spread: t.rows.Thin(sampleRows)}
-	t.scored = withoutBreaks(t.heldOutRows(scoredRows), info.Series)
-	t.excludeLongGaps(training, o)
-	t.indifference = 2 / float64(len(t.heldOut[0])) // 2 nats in all are no evidence
-	t.plan(256, min(4000, max(1000, len(training)/2)))
-	if s.MaxGrowth == nil && o.Custom.Drift == nil {
+	if t.startsFitted() {
 		increments.startLinear(t.model)
 	}
 	return nil
 }
 
-// holdOutSeries holds out a fifth, or less of long data: whole series if there are many, else the last stretch of each.
-func (t *task) holdOutSeries() {
-	var starts []int
-	for row, series := range t.rows.Series {
-		if row == 0 || series != t.rows.Series[row-1] {
-			starts = append(starts, row)
-		}
-	}
-	count, n := len(starts), t.rows.Len()
-	starts = append(starts, n)
-	wanted, longest := min(n/5, max(2000, n/10), 20_000), 0
-	for i := range count {
-		longest = max(longest, starts[i+1]-starts[i])
-	}
-	var held []int32
-	for _, i := range rand.New(rand.NewPCG(t.key(splitStream), 0)).Perm(count) {
-		from, to := starts[i], starts[i+1]
-		if longest > wanted/2 {
-			from = to - ((to-from)*wanted+n-1)/n
-		}
-		for row := from; row < to && (row > from || len(held) < wanted); row++ {
-			held = append(held, int32(row))
-		}
-	}
-	t.heldOut = [][]int32{held}
+// startsFitted reports whether the starting weights are a model of the data already: the linear SDE.
+func (t *task) startsFitted() bool {
+	return t.model.Series != nil && t.settings.MaxGrowth == nil && t.model.Spec.Custom.Drift == nil
+}
+
+// arrangeSeries returns the objective.
+func (t *task) arrangeSeries(o Options) graph.Rollout {
+	m, steps, training := t.model, t.settings.Steps, t.trainingRows(0)
+	t.stepChoices = []int{steps}
+	t.encode = func(out []float32, row int) []float32 { return m.AppendTransition(out, t.rows, row, steps) }
+	t.scored = withoutBreaks(t.scored, m.Series)
+	t.excludeLongGaps(training, o)
+	t.indifference = 2 / float64(len(t.heldOut[0])) // 2 nats in all are no evidence
+	t.plan(256, min(4000, max(1000, len(training)/2)))
+	return solver.Likelihood(&m.Spec)
 }
 
 // withoutBreaks drops the gaps that are long enough to forget the state, and slow to cross. No
@@ -147,31 +133,6 @@ func (t *task) seriesDefaults(info *predict.Info, measured *increments, o Option
 	if s.Steps == 1 {
 		s.Paths = 1 // one step has a density in closed form
 	}
-	t.stepChoices = []int{s.Steps}
 	info.Series.MaxStep = max(measured.longGap/float64(s.Steps), stepShare*relaxation)
-	return nil
-}
-
-// startFromLinear fits the linear SDE that a series model is scored beside, and starts from it.
-func (t *task) startFromLinear(ctx context.Context, table *data.Table, o Options) error {
-	s := t.settings
-	if len(s.State) == 0 || s.Model == model.Linear {
-		return nil
-	}
-	s.Model, s.Solver, s.MaxGrowth, s.Members, s.Decay = model.Linear, "", nil, 1, nil
-	s.Epochs, s.Batch, s.Paths, s.Steps, s.Rate = 0, 0, 0, 0, 0
-	fitted, err := Fit(ctx, table, s, Options{Options: predict.Options{Engine: o.Engine, Threads: o.Threads}, unscored: true})
-	if err != nil {
-		return fmt.Errorf("fitting the linear SDE: %w", err)
-	}
-	linear := fitted.Model
-	t.model.Linear = linear
-	for _, p := range linear.Layout.Parameters {
-		if own, shared := t.model.Layout.Find(p.Name); shared {
-			for _, weights := range t.model.Members {
-				copy(own.In(weights), p.In(linear.Members[0]))
-			}
-		}
-	}
 	return nil
 }

@@ -57,9 +57,13 @@ func TestUnevenGaps(t *testing.T) {
 func TestASeriesHasTheSameLossAloneAndInABatch(t *testing.T) {
 	k := must(newTask(unevenOU(3), oneState, Options{}))
 	e, weights := must(engine.New[float64](k.objective, engine.Options{})), graph.Convert[float64](k.model.Members[0])
-	width, split := k.objective.Rollout.Inputs, slices.Index(k.rows.Series, 1)
+	split := slices.Index(k.rows.Series, 1)
 	total := func(from, to int) float64 {
-		batch := engine.Batch[float64]{Inputs: graph.Convert[float64](k.encoded[from*width : to*width]), Paths: 8, Steps: k.settings.Steps - 1, FirstID: uint32(8 * from)}
+		var inputs []float32
+		for row := from; row < to; row++ {
+			inputs = k.encode(inputs, row)
+		}
+		batch := engine.Batch[float64]{Inputs: graph.Convert[float64](inputs), Paths: 8, Steps: k.settings.Steps - 1, FirstID: uint32(8 * from)}
 		return float64(to-from) * must(e.Loss(weights, batch, nil))
 	}
 	within(t, "relative difference", (total(0, split)+total(split, k.rows.Len()))/total(0, k.rows.Len())-1, -1e-12, 1e-12)

@@ -26,7 +26,7 @@ const (
 type Settings struct {
 	Target     []string `toml:"target,omitempty" json:"target,omitempty" group:"Columns" placeholder:"COL" help:"Columns of a table to predict."`
 	State      []string `toml:"state,omitempty" json:"state,omitempty" group:"Columns" placeholder:"COL" help:"Columns that are the state of a time series."`
-	Time       string   `toml:"time,omitempty" json:"time,omitempty" group:"Columns" placeholder:"COL" help:"Column of times: numbers or dates."`
+	Time       string   `toml:"time,omitempty" json:"time,omitempty" group:"Columns" placeholder:"COL" help:"Column of times: numbers or dates. Or several: year,month,day,hour,minute, or date,clock."`
 	Dt         float64  `toml:"dt,omitempty" json:"dt,omitempty" group:"Columns" placeholder:"STEP" help:"Time between evenly spaced rows, in place of --time."`
 	ID         string   `toml:"id,omitempty" json:"id,omitempty" group:"Columns" placeholder:"COL" help:"Column that tells several series apart."`
 	Covariates []string `toml:"covariates,omitempty" json:"covariates,omitempty" group:"Columns" placeholder:"COL" help:"Further inputs of a series' drift and noise."`
@@ -143,4 +143,10 @@ func (s Settings) ReadOptions() data.Options {
 		o.Verbatim = append(o.Verbatim, s.ID)
 	}
 	return o
+}
+
+func (s Settings) saysHowToRead() bool {
+	said := false
+	Settings{Options: s.Options}.each(func(string, reflect.StructTag, reflect.Value) { said = true })
+	return said
 }

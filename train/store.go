@@ -3,13 +3,12 @@ package train
 import (
 	"cmp"
 	"fmt"
-	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/pelletier/go-toml/v2"
 
 	"github.com/nsde/nsde/checkpoints"
+	"github.com/nsde/nsde/internal/disk"
 	"github.com/nsde/nsde/predict"
 )
 
@@ -17,14 +16,15 @@ import (
 // depends on time, threads or paths, so equal runs have equal checkpoints.
 type stored struct {
 	progress
-	Settings Settings          `json:"settings"`
-	Members  []position        `json:"members"`
-	Data     map[string]string `json:"data_hashes"`
+	Settings Settings       `json:"settings"`
+	Members  []position     `json:"members"`
+	Hashes   predict.Hashes `json:"data_hashes"`
+	Subset   predict.Subset `json:"data_rows,omitempty"`
 }
 
 // config is config.toml.
 type config struct {
-	Data string `toml:"data,omitempty"`
+	checkpoints.DataPlace
 	Settings
 }
 
@@ -36,7 +36,9 @@ func (r *run) save() error {
 	if r.saved = time.Now(); r.folder == nil {
 		return nil
 	}
-	f, s := checkpoints.NewFile(), stored{progress: r.progress, Settings: r.settings, Data: r.hashes()}
+	defer disk.Hold()()
+	f := checkpoints.NewFile()
+	s := stored{progress: r.progress, Settings: r.settings, Hashes: r.model.Source.Hashes, Subset: r.model.Source.Subset}
 	for i, m := range r.members {
 		s.Members = append(s.Members, m.position)
 		for name, values := range m.state() {
@@ -54,27 +56,18 @@ func (r *run) save() error {
 
 // describe writes the files that do not change during training.
 func (r *run) describe() error {
-	settings, err := toml.Marshal(config{r.options.DataPath, r.settings})
+	place := checkpoints.RecordedPlace(r.folder.Dir)
+	if path := cmp.Or(r.options.DataPath, r.model.Sample.Path); path != "" && path != "-" {
+		place = checkpoints.PlaceOf(path, r.folder.Dir)
+	}
+	settings, err := toml.Marshal(config{place, r.settings})
 	if err != nil {
 		return err
 	}
-	sample, err := r.model.Sample.File().Encode()
-	if err != nil {
+	if err := r.folder.WriteConfig(settings); err != nil || !r.options.KeepRows {
 		return err
 	}
-	return cmp.Or(
-		checkpoints.WriteFile(filepath.Join(r.folder.Dir, checkpoints.Config), settings),
-		checkpoints.WriteFile(filepath.Join(r.folder.Dir, checkpoints.Sample), sample),
-	)
-}
-
-// recordedData is the path of a run's data file, or "".
-func recordedData(dir string) string {
-	var c config
-	if text, err := os.ReadFile(filepath.Join(dir, checkpoints.Config)); err != nil || toml.Unmarshal(text, &c) != nil {
-		return ""
-	}
-	return c.Data
+	return r.folder.WriteSample(r.model.Sample.File())
 }
 
 func loadStored(dir string, o predict.Options) (*checkpoints.File, *stored, error) {

@@ -3,7 +3,6 @@ package train
 import (
 	"fmt"
 	"math"
-	"math/rand/v2"
 	"slices"
 
 	"github.com/nsde/nsde/data"
@@ -12,13 +11,13 @@ import (
 	"github.com/nsde/nsde/predict"
 )
 
-func (t *task) prepareTable(table *data.Table, o Options) error {
+func (t *task) designTable(table *data.Table, o Options) error {
 	s := &t.settings
 	named, err := findColumns(table, s)
 	if err != nil {
 		return err
 	}
-	var info predict.Info
+	info := predict.Info{Missing: s.Missing}
 	if table.Rows < minRows {
 		return fmt.Errorf("%s has %d row(s), and a fit needs at least %d", table.Source, table.Rows, minRows)
 	}
@@ -57,14 +56,25 @@ func (t *task) prepareTable(table *data.Table, o Options) error {
 	} else {
 		info.Calibration = slices.Repeat([]predict.Calibration{predict.Uncalibrated}, len(info.Targets))
 	}
-	if err := t.build(info, o, func(m *predict.Model) graph.Rollout { return tableObjective(&m.Spec, s.Loss, s.Paths) }); err != nil {
-		return err
+	return t.build(info, o)
+}
+
+// arrangeTable returns the objective.
+func (t *task) arrangeTable(Options) graph.Rollout {
+	m, s := t.model, &t.settings
+	// With a fixed number of steps, a network learns its grid rather than an equation.
+	t.stepChoices = []int{s.Steps}
+	if m.Spec.Continuous() {
+		t.stepChoices = []int{(3*s.Steps + 3) / 4, s.Steps, 2 * s.Steps}
 	}
-	t.encodeTable()
-	t.holdOutAtRandom()
+	targets := slices.Clone(m.Targets)
+	targets[0].Shares = nil // a class becomes plain indicators
+	t.encode = func(out []float32, row int) []float32 {
+		out = append(m.Inputs.Append(out, t.rows.Inputs, row), 0) // the step size is set per update
+		return targets.Append(out, t.rows.Targets, row)
+	}
 	t.plan(t.tableBudget())
-	t.model.Sample, t.scored = &predict.Sample{HeldOut: t.heldOutRows(sampleRows)}, t.heldOutRows(scoredRows)
-	return nil
+	return tableObjective(&m.Spec, s.Loss, s.Paths)
 }
 
 func countDistinct(values []float64, limit int) int {
@@ -73,27 +83,6 @@ func countDistinct(values []float64, limit int) int {
 		seen[values[i]] = true
 	}
 	return len(seen)
-}
-
-func (t *task) encodeTable() {
-	m := t.model
-	t.encoded = make([]float32, 0, t.rows.Len()*t.objective.Rollout.Inputs)
-	targets := slices.Clone(m.Targets)
-	targets[0].Shares = nil // a class becomes plain indicators
-	for row := range t.rows.Len() {
-		t.encoded = append(m.Inputs.Append(t.encoded, t.rows.Inputs, row), 0) // the step size is set per update
-		t.encoded = targets.Append(t.encoded, t.rows.Targets, row)
-	}
-}
-
-// holdOutAtRandom gives each fold a tenth of the rows, up to what a check needs.
-func (t *task) holdOutAtRandom() {
-	order := rand.New(rand.NewPCG(t.key(splitStream), 0)).Perm(t.rows.Len())
-	size := min(max(2, len(order)/10), 4000)
-	t.heldOut = make([][]int32, predict.Folds(t.settings.Members))
-	for i := range size * len(t.heldOut) {
-		t.heldOut[i/size] = append(t.heldOut[i/size], int32(order[i%len(order)]))
-	}
 }
 
 // ramps cuts each number input at its quantiles.

@@ -3,7 +3,6 @@ package train
 import (
 	"cmp"
 	"slices"
-	"sync"
 
 	"github.com/nsde/nsde/data"
 	"github.com/nsde/nsde/graph"
@@ -15,12 +14,12 @@ import (
 const (
 	// minRows is the fewest rows, or transitions, that can be fitted.
 	minRows = 10
-	// sampleRows bounds the rows that a run keeps, and calibrates on.
-	sampleRows = 2000
-	// scoredRows bounds those that it is scored on.
+	// scoredRows bounds the held-out rows that a run is scored on.
 	scoredRows = 8000
 	// maxLanes bounds the paths of one update.
 	maxLanes = 1 << 24
+	// mostExpansion is how many times wider than the table its encoded rows may be, if all are to be kept.
+	mostExpansion = 4
 )
 
 // task is a table or a series made ready for training.
@@ -28,12 +27,12 @@ type task struct {
 	// settings are resolved: no default is left open.
 	settings  Settings
 	model     *predict.Model
-	rollout   func(*predict.Model) graph.Rollout
 	objective *engine.Compiled
 
-	rows *predict.Rows
-	// encoded has the objective's input for each row.
-	encoded []float32
+	table *data.Table
+	rows  *predict.Rows
+	// encode appends the objective's input for a row.
+	encode func(out []float32, row int) []float32
 	// heldOut lists the rows of each fold, and excluded those that no member trains on.
 	heldOut  [][]int32
 	excluded []int32
@@ -44,35 +43,67 @@ type task struct {
 	perEpoch    int
 	// Held-out losses within indifference of the best count as equal, and the later weights win.
 	indifference float64
-	hashes       func() map[string]string
 
 	// tamper lets tests spoil a gradient.
 	tamper func(*member)
 }
 
+// newTask designs a model for a table, and gives it starting weights.
 func newTask(t *data.Table, s Settings, o Options) (*task, error) {
 	s.Seed = new(valueOr(s.Seed, 0))
-	k := &task{settings: s, tamper: o.tamper}
-	k.hashes = sync.OnceValue(k.hashData)
-	prepare := k.prepareTable
-	if len(s.State) > 0 {
-		prepare = k.prepareSeries
+	if !s.saysHowToRead() { // so that the run can read the file again
+		s.Options = t.Options
 	}
-	if err := prepare(t, o); err != nil {
+	k := &task{settings: s, table: o.subset.Of(t), tamper: o.tamper}
+	design := k.designTable
+	if len(s.State) > 0 {
+		design = k.designSeries
+	}
+	if err := design(k.table, o); err != nil {
 		return nil, err
 	}
-	if lanes := k.settings.Batch * k.settings.Paths; lanes > maxLanes {
-		return nil, predict.Refusef("--batch times --paths is %d, above the limit of %d", lanes, maxLanes)
+	k.model.Source = predict.Source{Reading: s.Options, Seed: *s.Seed, Subset: o.subset, Hashes: k.model.Hash(k.rows)}
+	return k, k.arrange(t.Path, o)
+}
+
+// arrange compiles the objective, holds rows out and plans the updates, for a model that is new or resumed.
+func (t *task) arrange(dataPath string, o Options) (err error) {
+	m := t.model
+	t.heldOut = m.HoldOut(t.rows)
+	m.Sample = m.NewSample(t.rows, dataPath)
+	t.scored = t.rows.InFolds(t.heldOut, scoredRows)
+	arrange := t.arrangeTable
+	if m.Series != nil {
+		arrange = t.arrangeSeries
 	}
-	return k, nil
+	if t.objective, err = engine.Compile(arrange(o), m.Layout); err != nil {
+		return err
+	}
+	if lanes := t.settings.Batch * t.settings.Paths; lanes > maxLanes {
+		return predict.Refusef("--batch times --paths is %d, above the limit of %d", lanes, maxLanes)
+	}
+	return nil
+}
+
+// keepEncoded encodes all rows once, unless categories make them much larger than the data.
+func (t *task) keepEncoded() {
+	width, columns := t.objective.Rollout.Inputs, len(t.model.Inputs)+len(t.model.Targets)
+	if width > mostExpansion*(columns+1) {
+		return
+	}
+	encoded := make([]float32, 0, t.rows.Len()*width)
+	for row := range t.rows.Len() {
+		encoded = t.encode(encoded, row)
+	}
+	t.encode = func(out []float32, row int) []float32 { return append(out, encoded[row*width:][:width]...) }
 }
 
 func (t *task) key(stream int, labels ...int) uint64 {
 	return kernel.Key(kernel.Key(uint64(*t.settings.Seed), stream), labels...)
 }
 
-// build makes the model, with starting weights, and compiles its objective.
-func (t *task) build(info predict.Info, o Options, objective func(*predict.Model) graph.Rollout) error {
+// build makes the model, with starting weights.
+func (t *task) build(info predict.Info, o Options) error {
 	info.Key = t.key(predictionStream)
 	m, err := predict.New(info, o.Options)
 	if err != nil {
@@ -84,16 +115,8 @@ func (t *task) build(info predict.Info, o Options, objective func(*predict.Model
 	for member := range t.settings.Members {
 		m.Members = append(m.Members, m.Layout.Initial(t.key(weightStream, member)))
 	}
-	t.rollout = objective
-	return t.adopt(m)
-}
-
-// adopt makes m the model to train. A resumed run adopts its saved one, whose
-// architecture need not be what today's defaults give.
-func (t *task) adopt(m *predict.Model) (err error) {
 	t.model = m
-	t.objective, err = engine.Compile(t.rollout(m), m.Layout)
-	return err
+	return nil
 }
 
 // plan settles the batch size and the epochs, given the updates that a default fit takes.
@@ -106,11 +129,14 @@ func (t *task) plan(batch, updates int) {
 
 func (t *task) updates() int { return t.settings.Epochs * t.perEpoch }
 
-func (t *task) rate(update int) float64 { return t.settings.Rate * schedule(update, t.updates()) }
+func (t *task) rate(update int) float64 {
+	return t.settings.Rate * schedule(min(update, t.updates()), t.updates())
+}
 
-func (t *task) trainingRows(member int) (rows []int32) {
-	out := make([]bool, t.rows.Len())
-	for _, row := range slices.Concat(t.heldOut[member%len(t.heldOut)], t.excluded) {
+// rowsOutside lists the rows, of count in all, that are in none of the sets.
+func rowsOutside(count int, sets ...[]int32) (rows []int32) {
+	out := make([]bool, count)
+	for _, row := range slices.Concat(sets...) {
 		out[row] = true
 	}
 	for row := range out {
@@ -121,16 +147,6 @@ func (t *task) trainingRows(member int) (rows []int32) {
 	return rows
 }
 
-// heldOutRows returns at most limit rows from the start of the folds, marked with their fold.
-func (t *task) heldOutRows(limit int) *predict.Rows {
-	var rows []int
-	var folds []float64
-	for fold, held := range t.heldOut {
-		for _, row := range held[:min(len(held), limit/len(t.heldOut))] {
-			rows, folds = append(rows, int(row)), append(folds, float64(fold))
-		}
-	}
-	held := t.rows.Select(rows)
-	held.Fold = folds
-	return held
+func (t *task) trainingRows(member int) []int32 {
+	return rowsOutside(t.rows.Len(), t.heldOut[member%len(t.heldOut)], t.excluded)
 }

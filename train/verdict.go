@@ -12,11 +12,12 @@ import (
 	"gonum.org/v1/gonum/stat"
 	"gonum.org/v1/gonum/stat/distuv"
 
+	"github.com/nsde/nsde/internal/disk"
 	"github.com/nsde/nsde/predict"
 )
 
 // ComparisonFile is where [Compare] leaves its result in its folder.
-const ComparisonFile = "comparison.json"
+var ComparisonFile = disk.NewOwn("comparison.json", `^(?s)\{\s*"data": ".*"splits": \d+,\s*"models": `)
 
 // Comparison is the result of [Compare].
 type Comparison struct {

@@ -7,6 +7,7 @@ import (
 
 type analyzeCommand struct {
 	modelFlags
+	sampleFlag
 	From       []float64         `placeholder:"X" help:"Starting state, in the data's units."`
 	To         []float64         `placeholder:"Y" help:"State to reach."`
 	Horizon    float64           `placeholder:"T" help:"Time allowed. Default: 1 for a table; for a series, long enough to settle."`
@@ -21,6 +22,9 @@ func (analyzeCommand) Help() string {
 
 func (c analyzeCommand) Run(out *console) error {
 	m, err := c.load(out)
+	if err == nil {
+		err = c.find(m)
+	}
 	if err != nil {
 		return err
 	}

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/nsde/nsde/checkpoints"
+	"github.com/nsde/nsde/internal/disk"
 	"github.com/nsde/nsde/train"
 )
 
@@ -22,17 +22,17 @@ func (benchCommand) Help() string {
 	return "Example:\n\n  nsde bench --workloads bench/shapes.json --mode predict"
 }
 
-func (c benchCommand) Run(out *console) error {
+func (c benchCommand) Run(ctx context.Context, out *console) error {
 	var workloads []train.Workload
-	if err := checkpoints.ReadJSON(c.Workloads, &workloads); err != nil {
+	if err := disk.ReadJSON(c.Workloads, &workloads); err != nil {
 		return err
 	}
 	for _, w := range workloads {
-		timing, err := train.Bench(context.Background(), w, c.Mode == "train", time.Duration(c.Seconds*float64(time.Second)), c.options(out))
+		timing, err := train.Bench(ctx, w, c.Mode == "train", time.Duration(c.Seconds*float64(time.Second)), c.options(out))
 		if err != nil {
 			return fmt.Errorf("%s: %w", c.Workloads, err)
 		}
-		if err := cmp.Or(json.NewEncoder(out).Encode(timing), out.Flush()); err != nil {
+		if err := cmp.Or(json.NewEncoder(out.lines).Encode(timing), out.lines.Flush()); err != nil {
 			return err
 		}
 	}

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"context"
+
 	"github.com/nsde/nsde/internal/prose"
 	"github.com/nsde/nsde/internal/report"
 	"github.com/nsde/nsde/predict"
@@ -19,8 +21,8 @@ func (compareCommand) Help() string {
 	return "Example:\n\n  nsde compare houses.csv --target price --models sde,resnet,linear --out runs/comparison"
 }
 
-func (c compareCommand) Run(out *console) error {
-	ctx, contest := interruptible(), train.Contest{Models: c.Models, First: c.First}
+func (c compareCommand) Run(ctx context.Context, out *console) error {
+	contest := train.Contest{Models: c.Models, First: c.First}
 	if c.Model != "" {
 		return predict.Refusef("compare takes --models, not --model")
 	}
@@ -34,13 +36,17 @@ func (c compareCommand) Run(out *console) error {
 	if err != nil {
 		return err
 	}
-	comparison, err := train.Compare(ctx, table, c.Settings, contest, c.options(out, c.Out, ""))
+	comparison, err := train.Compare(ctx, table, c.Settings, contest, c.options(out, c.Out))
 	if err != nil {
-		return goOnWith(err, "with --out, the same command goes on where it stopped")
+		return err
 	}
 	if err := out.result(comparison, prose.Comparison(comparison)); err != nil || c.Out == "" {
 		return err
 	}
-	_, err = report.Write(c.Out, c.computeFlags.options(out))
+	_, err = report.Write(c.Out, "", c.computeFlags.options(out))
 	return err
+}
+
+func (compareCommand) stopped(*console, interruption) string {
+	return "with --out, the same command goes on where it stopped"
 }

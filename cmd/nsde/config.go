@@ -23,11 +23,13 @@ func (configFile) BeforeResolve(parsed *kong.Context, step *kong.Path) error {
 	if err := tomlfile.Read(path, &values); err != nil {
 		return err
 	}
-	if parsed.Selected().Name != "resume" {
-		delete(values, "data") // a run's config.toml records it, and can still serve fit
+	// A run's config.toml records its data, and can still serve fit.
+	delete(values, "data-from-run")
+	if !hasFlag(parsed, "data") {
+		delete(values, "data")
 	}
 	for _, key := range slices.Sorted(maps.Keys(values)) {
-		if !slices.ContainsFunc(parsed.Flags(), func(f *kong.Flag) bool { return f.Name == key }) {
+		if !hasFlag(parsed, key) {
 			return fmt.Errorf("%s: %q is not a flag of %s", path, key, parsed.Selected().Name)
 		}
 	}
@@ -35,9 +37,15 @@ func (configFile) BeforeResolve(parsed *kong.Context, step *kong.Path) error {
 		switch value := values[flag.Name].(type) {
 		case int64, float64: // as text, so that 2.5 is refused for a whole number
 			return fmt.Sprint(value), nil
+		case []any:
+			return kong.JoinEscaped(tomlfile.Words(value), ','), nil
 		default:
 			return value, nil
 		}
 	}))
 	return nil
+}
+
+func hasFlag(parsed *kong.Context, name string) bool {
+	return slices.ContainsFunc(parsed.Flags(), func(f *kong.Flag) bool { return f.Name == name })
 }

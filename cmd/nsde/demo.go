@@ -3,15 +3,16 @@ package main
 import (
 	"bytes"
 	"cmp"
-	"errors"
+	"context"
 	"fmt"
 	"math"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"sync"
 
-	"github.com/nsde/nsde/checkpoints"
 	"github.com/nsde/nsde/data"
+	"github.com/nsde/nsde/internal/disk"
 	"github.com/nsde/nsde/internal/prose"
 	"github.com/nsde/nsde/internal/report"
 	"github.com/nsde/nsde/predict"
@@ -49,13 +50,18 @@ func demoTable(text []byte, name string) (*data.Table, error) {
 	return reader.Next(math.MaxInt)
 }
 
-func (c demoCommand) Run(out *console) (err error) {
-	ctx, rng := interruptible(), rand.New(rand.NewPCG(1, 2))
+// AfterApply is called by kong once the flags are set.
+func (c *demoCommand) AfterApply() (err error) {
 	if c.Out == "" {
-		if c.Out, err = os.MkdirTemp("", "nsde-demo-"); err != nil {
-			return err
-		}
+		c.Out, err = os.MkdirTemp("", "nsde-demo-")
 	}
+	return err
+}
+
+func (c demoCommand) stopped(*console, interruption) string { return resumeAdvice(c.Out) }
+
+func (c demoCommand) Run(ctx context.Context, out *console) error {
+	rng := rand.New(rand.NewPCG(1, 2))
 	trainingText, testText := demoData(rng, 2000), demoData(rng, 1000)
 	training, errTraining := demoTable(trainingText, "train.csv")
 	test, errTest := demoTable(testText, "test.csv")
@@ -63,13 +69,22 @@ func (c demoCommand) Run(out *console) (err error) {
 		return err
 	}
 	out.notify("Fitting 2000 generated rows of " + demoFormula)
-	trainingPath := filepath.Join(c.Out, "train.csv")
-	fitted, err := train.Fit(ctx, training, train.Settings{Target: []string{"y"}}, c.options(out, c.Out, trainingPath))
-	if err == nil || errors.As(err, new(interruption)) { // otherwise the folder may not be ours
-		err = cmp.Or(checkpoints.WriteFile(trainingPath, trainingText), checkpoints.WriteFile(filepath.Join(c.Out, "test.csv"), testText), err)
+	options := c.options(out, c.Out)
+	options.DataPath = filepath.Join(c.Out, "train.csv")
+	// The folder must be empty until the fit has taken it, which its first progress shows.
+	writeData := sync.OnceValue(func() error {
+		return cmp.Or(disk.Save{}.Write(options.DataPath, trainingText), disk.Save{}.Write(filepath.Join(c.Out, "test.csv"), testText))
+	})
+	options.Progress = func(p train.Progress) {
+		_ = writeData() // reported below
+		out.set(p)
 	}
+	fitted, err := train.Fit(ctx, training, train.Settings{Target: []string{"y"}}, options)
 	if err != nil {
-		return goOnWith(err, "the run is saved, and goes on with: nsde resume "+c.Out)
+		return err
+	}
+	if err := writeData(); err != nil {
+		return err
 	}
 
 	var result struct {
@@ -90,10 +105,10 @@ func (c demoCommand) Run(out *console) (err error) {
 		result.MeanError, result.DeviationError = math.Hypot(result.MeanError, (mean-trueMean)/scale), math.Hypot(result.DeviationError, (deviation-trueDeviation)/scale)
 	}
 	result.Scores, err = fitted.Evaluate(test, predict.Request{})
-	if out.endProgress(); err == nil {
+	if err == nil {
 		out.notify("Analysing the model and drawing its report")
 		result.Run = c.Out
-		result.Report, err = report.Write(c.Out, c.computeFlags.options(out))
+		result.Report, err = report.Write(c.Out, "", c.computeFlags.options(out))
 	}
 	if err != nil {
 		return err

@@ -1,8 +1,8 @@
 package main
 
 import (
-	"github.com/nsde/nsde/data"
 	"github.com/nsde/nsde/internal/prose"
+	"github.com/nsde/nsde/predict"
 )
 
 type describeCommand struct{ fileFlags }
@@ -10,7 +10,7 @@ type describeCommand struct{ fileFlags }
 func (describeCommand) Help() string { return "Example:\n\n  nsde describe measurements.csv" }
 
 func (c describeCommand) Run(out *console) error {
-	table, err := data.Read(c.Data, c.Options)
+	table, err := predict.Options{Working: out.set}.Read(c.Data, c.Options)
 	if err != nil {
 		return err
 	}

@@ -23,7 +23,7 @@ func (c evalCommand) Run(out *console) error {
 		return err
 	}
 	var scores *predict.Scores
-	err = c.stream(out, math.MaxInt, m.Verbatim(), func(t *data.Table) (err error) {
+	err = c.stream(m, math.MaxInt, func(t *data.Table) (err error) {
 		scores, err = m.Evaluate(t, predict.Request{Steps: c.Steps})
 		return err
 	})

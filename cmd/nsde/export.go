@@ -7,6 +7,7 @@ import (
 
 type exportCommand struct {
 	modelFlags
+	sampleFlag
 	Format string `enum:"onnx,safetensors" default:"onnx" help:"onnx or safetensors."`
 	Out    string `required:"" placeholder:"FILE" help:"File to write. Only an earlier export is replaced."`
 	Paths  int    `placeholder:"N" help:"Export the small network of N chosen paths, for the mean alone."`
@@ -19,10 +20,17 @@ func (exportCommand) Help() string {
 func (c exportCommand) Run(out *console) error {
 	m, err := c.load(out)
 	if err == nil {
+		err = c.find(m)
+	}
+	if err == nil {
 		err = export.Write(c.Out, m, c.Format, c.Paths)
 	}
 	if err != nil {
 		return err
 	}
-	return out.result(map[string]string{"export": c.Out, "format": c.Format}, prose.Section{Title: c.Out})
+	result := map[string]any{"export": c.Out, "format": c.Format}
+	if !m.Finished() {
+		result["unfinished"] = true
+	}
+	return out.result(result, prose.Section{Title: c.Out})
 }

@@ -21,7 +21,8 @@ func (c fieldCommand) Run(out *console) error {
 		names = append(names, f.Name, "drift_"+f.Name, "diffusion_"+f.Name)
 	}
 	rows := out.records(names...)
-	err = c.stream(out, streamRows, m.Verbatim(), func(t *data.Table) error {
+	c.EmptyRows = true
+	err = c.stream(m, streamRows, func(t *data.Table) error {
 		locals, err := m.Field(t)
 		for i := 0; i < len(locals) && err == nil; i++ {
 			for k, state := range locals[i].State {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"time"
 
@@ -19,7 +20,7 @@ type fittingFlags struct {
 }
 
 func (f fittingFlags) read(out *console) (*data.Table, error) {
-	table, err := data.Read(f.Data, f.ReadOptions())
+	table, err := f.computeFlags.options(out).Read(f.Data, f.ReadOptions())
 	if err == nil {
 		out.notify(prose.Briefly(table))
 	}
@@ -36,8 +37,8 @@ func (fitCommand) Help() string {
 	return "Examples:\n\n  nsde fit houses.csv --target price --out runs/houses\n  nsde fit visits.csv --state weight --time day --id patient --out runs/visits"
 }
 
-func (c fitCommand) Run(out *console) error {
-	ctx, start := interruptible(), time.Now()
+func (c fitCommand) Run(ctx context.Context, out *console) error {
+	start := time.Now()
 	if err := c.Check(); err != nil {
 		return err
 	}
@@ -45,16 +46,18 @@ func (c fitCommand) Run(out *console) error {
 	if err != nil {
 		return err
 	}
-	options := c.options(out, c.Out, c.Data)
+	options := c.options(out, c.Out)
 	options.Resume = c.Resume
 	result, err := train.Fit(ctx, table, c.Settings, options)
-	return printFit(out, c.Out, start, result, err)
+	if err != nil {
+		return err
+	}
+	return printFit(out, c.Out, start, result)
 }
 
-func printFit(out *console, dir string, start time.Time, r *train.Result, err error) error {
-	if err != nil {
-		return goOnWith(err, "the run is saved, and goes on with: nsde resume "+dir)
-	}
+func (c fitCommand) stopped(*console, interruption) string { return resumeAdvice(c.Out) }
+
+func printFit(out *console, dir string, start time.Time, r *train.Result) (err error) {
 	summary := struct {
 		Run        string          `json:"run"`
 		Status     train.Status    `json:"status"`

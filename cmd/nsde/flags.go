@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"io"
-	"path/filepath"
 	"time"
 
 	"github.com/nsde/nsde/data"
@@ -17,20 +16,17 @@ type computeFlags struct {
 }
 
 func (f computeFlags) options(out *console) predict.Options {
-	return predict.Options{Engine: f.Engine, Threads: f.Threads, Notify: out.notify}
+	return predict.Options{Engine: f.Engine, Threads: f.Threads, Notify: out.notify, Working: out.set}
 }
 
 type trainingFlags struct {
 	computeFlags
 	SaveEvery time.Duration `default:"30s" group:"Computing" help:"Time between checkpoints."`
+	KeepRows  bool          `help:"Store a sample of the rows in the run folder, for its owner alone, so that analyses do not need the data."`
 }
 
-func (f trainingFlags) options(out *console, dir, dataPath string) train.Options {
-	o := train.Options{Options: f.computeFlags.options(out), Dir: dir, SaveEvery: f.SaveEvery, Progress: out.progress}
-	if dataPath != "" && dataPath != "-" {
-		o.DataPath, _ = filepath.Abs(dataPath) // without it, resume asks for --data
-	}
-	return o
+func (f trainingFlags) options(out *console, dir string) train.Options {
+	return train.Options{Options: f.computeFlags.options(out), Dir: dir, SaveEvery: f.SaveEvery, KeepRows: f.KeepRows, Progress: out.set}
 }
 
 // modelFlags are those of a command that uses a fitted model.
@@ -40,7 +36,21 @@ type modelFlags struct {
 }
 
 func (f modelFlags) load(out *console) (*predict.Model, error) {
+	f.options(out).Begin("opening the run")
 	return predict.Load(f.Folder, f.options(out))
+}
+
+// sampleFlag is that of a command that needs rows of the training data.
+type sampleFlag struct {
+	TrainingData string `name:"data" placeholder:"FILE" help:"The data that the model was fitted on, if they have moved; - is standard input."`
+}
+
+// find reads the data if the flag names them. Otherwise the model finds them when it needs them.
+func (f sampleFlag) find(m *predict.Model) error {
+	if f.TrainingData == "" {
+		return nil
+	}
+	return m.FindSample(f.TrainingData)
 }
 
 type dataArgument struct {
@@ -56,10 +66,9 @@ type fileFlags struct {
 // streamRows is how many rows a streaming command holds at a time.
 const streamRows = 1 << 15
 
-// stream hands a file to use in parts of some rows, with some columns also as written.
-func (f fileFlags) stream(out *console, rows int, verbatim []string, use func(*data.Table) error) error {
-	f.Verbatim = verbatim
-	reader, err := data.Open(f.Data, f.Options)
+// stream hands a file to use in parts of some rows, read as a model needs it.
+func (f fileFlags) stream(m *predict.Model, rows int, use func(*data.Table) error) error {
+	reader, err := m.Options.Open(f.Data, m.ReadOptions(f.Options))
 	if err != nil {
 		return err
 	}
@@ -68,7 +77,7 @@ func (f fileFlags) stream(out *console, rows int, verbatim []string, use func(*d
 		part, err := reader.Next(rows)
 		if errors.Is(err, io.EOF) {
 			for _, lines := range reader.PassedOver() {
-				out.notify(f.Data + ": passed over " + lines)
+				m.Options.Notifyf("%s: passed over %s", f.Data, lines)
 			}
 			return nil
 		}

@@ -3,6 +3,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"github.com/nsde/nsde/internal/memory"
 	"github.com/nsde/nsde/predict"
 )
 
@@ -60,9 +62,17 @@ func run(args []string) int {
 	if err != nil {
 		return exitStatus(predict.Refusef("%w (see --help)", err))
 	}
-	out := newConsole(cli.JSON)
-	err = parsed.Run(out)
-	return exitStatus(cmp.Or(err, out.close()))
+	if os.Getenv("GOMEMLIMIT") == "" { // so that garbage is collected before it counts against the limit
+		debug.SetMemoryLimit(memory.Limit() / 10 * 8)
+	}
+	ctx, out := interruptible(), newConsole(cli.JSON)
+	parsed.BindTo(ctx, (*context.Context)(nil))
+	err = supervise(ctx, parsed.Selected().Target.Addr().Interface(), out, func() error {
+		return cmp.Or(parsed.Run(out), out.lines.Flush())
+	})
+	out.lines.abandon()
+	out.stop()
+	return exitStatus(err)
 }
 
 var negative = regexp.MustCompile(`^-\.?\d`)

@@ -54,6 +54,23 @@ func (s shell) write(name, text string) {
 }
 func (s shell) read(name string) string { return string(must(os.ReadFile(filepath.Join(s.dir, name)))) }
 
+func (s shell) exists(name string) bool {
+	_, err := os.Stat(filepath.Join(s.dir, name))
+	return err == nil
+}
+
+func (s shell) rename(from, to string) {
+	must(0, os.Rename(filepath.Join(s.dir, from), filepath.Join(s.dir, to)))
+}
+
+// refused runs a command that must fail with a message that mentions something.
+func (s shell) refused(line, mention string) {
+	s.Helper()
+	if message := s.expect(s.command(line), 1); !strings.Contains(message, mention) {
+		s.Errorf("%s: the message is %q, want one that mentions %q", line, message, mention)
+	}
+}
+
 func (s shell) command(line string) *exec.Cmd {
 	c := exec.Command(must(os.Executable()), strings.Fields(line)...)
 	c.Dir, c.Env, c.Stdout, c.Stderr = s.dir, append(os.Environ(), "NSDE_TEST_AS_COMMAND=1"), new(bytes.Buffer), new(bytes.Buffer)
@@ -130,7 +147,7 @@ func TestTableCommands(t *testing.T) {
 	}
 
 	s.run("export run --format safetensors --out model.safetensors")
-	must(0, os.Rename(filepath.Join(s.dir, "run"), filepath.Join(s.dir, "moved")))
+	s.rename("run", "moved")
 	piped := s.command("predict model.safetensors -")
 	if piped.Stdin = strings.NewReader(s.read("new.csv")); s.expect(piped, 0) != s.run("predict moved new.csv") {
 		t.Error("the export and the moved folder predict differently")
@@ -280,11 +297,7 @@ func TestTheSameCommandResumes(t *testing.T) {
 	s.write("fit.toml", "ignore = []\n")
 	const fit = "fit table.csv --config fit.toml --target y --model resnet --paths 8 --batch 512 --members 1 --epochs 2 --resume --out run"
 	s.run(fit)
-	must(0, os.Remove(filepath.Join(s.dir, "run/sample.safetensors")))
 	s.run(fit)
-	if _, err := os.Stat(filepath.Join(s.dir, "run/sample.safetensors")); err == nil {
-		t.Error("the removed sample came back")
-	}
 	piped := s.command("resume run --data - --epochs 3")
 	piped.Stdin = strings.NewReader(s.read("table.csv"))
 	if s.expect(piped, 0); !strings.Contains(s.read("run/config.toml"), "table.csv") {

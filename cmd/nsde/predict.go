@@ -15,6 +15,7 @@ import (
 type predictCommand struct {
 	modelFlags
 	fileFlags
+	sampleFlag
 	Quantiles []float64 `default:"0.05,0.95" help:"Levels of the quantiles to print."`
 	Steps     int       `placeholder:"L" help:"Solver steps. Default: as in training."`
 	Horizon   float64   `placeholder:"T" help:"How far a series model looks ahead. Default: the median gap in training."`
@@ -34,6 +35,9 @@ func (c predictCommand) Run(out *console) error {
 		return predict.Refusef("--quantiles names a level twice")
 	}
 	m, err := c.load(out)
+	if err == nil && c.Paths > 0 {
+		err = c.find(m)
+	}
 	if err != nil {
 		return err
 	}
@@ -47,7 +51,8 @@ func (c predictCommand) Run(out *console) error {
 		}
 	}
 	rows := out.records(c.header(m)...)
-	err = c.stream(out, streamRows, append(m.Verbatim(), c.Keep...), func(t *data.Table) error { return c.write(rows, m, t, chosen) })
+	c.Verbatim, c.EmptyRows = c.Keep, true
+	err = c.stream(m, streamRows, func(t *data.Table) error { return c.write(rows, m, t, chosen) })
 	if err != nil {
 		return err
 	}
@@ -92,7 +97,7 @@ func (c predictCommand) write(rows *records, m *predict.Model, t *data.Table, ch
 	}
 
 	numbers := make([][]float64, t.Rows)
-	err = m.Options.Compute().Blocks(t.Rows, 1024, func(from, to int) error {
+	err = m.Options.Doing("finding quantiles").Blocks(t.Rows, 1024, func(from, to int) error {
 		for row := from; row < to; row++ {
 			numbers[row] = predictions[row].Probabilities
 			for k, law := range predictions[row].Laws {

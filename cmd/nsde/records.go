@@ -1,7 +1,7 @@
 package main
 
 import (
-	"cmp"
+	"bytes"
 	"encoding/csv"
 	"encoding/json"
 	"math"
@@ -13,13 +13,16 @@ import (
 type records struct {
 	out   *console
 	names []string
+	// line has the row in hand. In JSON it waits for the next, which decides how it ends.
+	line  bytes.Buffer
 	csv   *csv.Writer
 	cells []string
 	rows  int
 }
 
 func (c *console) records(names ...string) *records {
-	r := &records{out: c, csv: csv.NewWriter(c)}
+	r := &records{out: c}
+	r.csv = csv.NewWriter(&r.line)
 	for _, name := range names {
 		r.names = append(r.names, r.quoted(name))
 	}
@@ -59,25 +62,48 @@ func (r *records) endRow() (err error) {
 	for len(r.cells) < len(r.names) {
 		r.numbers(math.NaN())
 	}
-	defer func() { r.cells, r.rows = r.cells[:0], r.rows+1 }()
-	if !r.out.json {
-		if r.rows == 0 {
-			err = r.csv.Write(r.names)
-		}
-		return cmp.Or(err, r.csv.Write(r.cells))
+	if r.out.json {
+		err = r.endObject()
+	} else {
+		err = r.endLine()
+	}
+	r.cells = r.cells[:0]
+	r.rows++
+	r.out.rowsWritten.Add(1)
+	return err
+}
+
+func (r *records) endLine() error {
+	if r.rows == 0 {
+		_ = r.csv.Write(r.names) // a buffer takes everything
+	}
+	_ = r.csv.Write(r.cells)
+	r.csv.Flush()
+	return r.send("")
+}
+
+func (r *records) endObject() (err error) {
+	if r.rows == 0 {
+		r.line.WriteString("[")
+	} else {
+		err = r.send(",\n")
 	}
 	for i, cell := range r.cells {
 		r.cells[i] = r.names[i] + ":" + cell
 	}
-	_, err = r.out.WriteString(map[bool]string{true: "[{", false: ",\n{"}[r.rows == 0] + strings.Join(r.cells, ",") + "}")
+	r.line.WriteString("{" + strings.Join(r.cells, ",") + "}")
+	return err
+}
+
+func (r *records) send(ending string) error {
+	r.line.WriteString(ending)
+	_, err := r.line.WriteTo(r.out.lines)
 	return err
 }
 
 func (r *records) finish() error {
 	if r.out.json {
-		_, err := r.out.WriteString("]\n")
-		return err
+		return r.send("]\n")
 	}
-	r.csv.Flush()
-	return r.csv.Error()
+	return nil
 }

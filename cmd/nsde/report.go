@@ -5,12 +5,15 @@ import (
 	"github.com/nsde/nsde/internal/report"
 )
 
-type reportCommand struct{ modelFlags }
+type reportCommand struct {
+	modelFlags
+	sampleFlag
+}
 
 func (reportCommand) Help() string { return "Example:\n\n  nsde report runs/houses" }
 
 func (c reportCommand) Run(out *console) error {
-	path, err := report.Write(c.Folder, c.options(out))
+	path, err := report.Write(c.Folder, c.TrainingData, c.options(out))
 	if err != nil {
 		return err
 	}

@@ -1,7 +1,7 @@
 package main
 
 import (
-	"cmp"
+	"context"
 	"time"
 
 	"github.com/nsde/nsde/train"
@@ -9,17 +9,23 @@ import (
 
 type resumeCommand struct {
 	Folder   string `arg:"" name:"run" help:"Run folder."`
-	Epochs   int    `placeholder:"N" help:"Train on to N epochs in all."`
+	Epochs   int    `placeholder:"N" help:"Train on to N epochs in all. A smaller N takes back a larger one."`
 	Data     string `placeholder:"FILE" help:"The data, if they have moved; - is standard input."`
 	Encoding string `placeholder:"NAME" help:"Text encoding of the data, if it has changed."`
+	Sheet    string `placeholder:"NAME" help:"Sheet of the data, if another would be chosen."`
 	trainingFlags
 }
 
 func (resumeCommand) Help() string { return "Example:\n\n  nsde resume runs/houses --epochs 500" }
 
-func (c resumeCommand) Run(out *console) error {
-	ctx, start, options := interruptible(), time.Now(), c.options(out, c.Folder, c.Data)
-	options.DataPath, options.Encoding = cmp.Or(options.DataPath, c.Data), c.Encoding
+func (c resumeCommand) Run(ctx context.Context, out *console) error {
+	start, options := time.Now(), c.options(out, c.Folder)
+	options.DataPath, options.Encoding, options.Sheet = c.Data, c.Encoding, c.Sheet
 	result, err := train.Resume(ctx, nil, c.Epochs, options)
-	return printFit(out, c.Folder, start, result, err)
+	if err != nil {
+		return err
+	}
+	return printFit(out, c.Folder, start, result)
 }
+
+func (c resumeCommand) stopped(*console, interruption) string { return resumeAdvice(c.Folder) }

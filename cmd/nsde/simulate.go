@@ -21,7 +21,7 @@ func (simulateCommand) Help() string {
 	return "Example:\n\n  nsde simulate runs/climate --from -43 --horizon 5000 --every 10 --paths 100 > futures.csv"
 }
 
-func (c simulateCommand) Run(out *console) error {
+func (c simulateCommand) Run(ctx context.Context, out *console) error {
 	m, err := c.load(out)
 	if err != nil {
 		return err
@@ -30,7 +30,7 @@ func (c simulateCommand) Run(out *console) error {
 		From: c.From, Covariates: c.Covariates, Horizon: c.Horizon, Every: cmp.Or(c.Every, c.Horizon/100), Paths: c.Paths, Seed: *cmp.Or(c.Seed, new(0)),
 	}
 	rows, d := out.records(append([]string{"path", "time"}, m.Targets.Names()...)...), len(m.Targets)
-	err = m.Simulate(context.Background(), simulation, func(f predict.Future) (err error) {
+	err = m.Simulate(ctx, simulation, func(f predict.Future) (err error) {
 		for i := 0; i < len(f.Times) && err == nil; i++ {
 			rows.numbers(float64(f.Path), f.Times[i])
 			rows.numbers(f.States[i*d:][:d]...)

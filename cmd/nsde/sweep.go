@@ -1,7 +1,9 @@
 package main
 
 import (
+	"context"
 	"fmt"
+	"strings"
 
 	"github.com/nsde/nsde/internal/prose"
 	"github.com/nsde/nsde/internal/report"
@@ -11,7 +13,7 @@ import (
 type sweepCommand struct {
 	Spec     string `arg:"" help:"TOML file that describes the sweep."`
 	Out      string `required:"" placeholder:"DIR" help:"Folder for the runs. The same command goes on where it stopped."`
-	Slurm    bool   `help:"Submit the unfinished runs as a Slurm job array. Once it has ended, the same command prints the table."`
+	Slurm    bool   `help:"Submit the unfinished runs as Slurm job arrays. Once they have ended, the same command prints the table."`
 	Encoding string `placeholder:"NAME" help:"Text encoding of the data."`
 	Task     *int   `hidden:"" help:"Run one task of a job array."`
 	trainingFlags
@@ -32,9 +34,8 @@ where sweep.toml is:
   rate = [0.003, 0.01]`
 }
 
-func (c sweepCommand) Run(out *console) error {
-	ctx := interruptible()
-	s, err := sweep.Open(c.Spec, c.Encoding, c.options(out, c.Out, ""))
+func (c sweepCommand) Run(ctx context.Context, out *console) error {
+	s, err := sweep.Open(c.Spec, c.Encoding, c.options(out, c.Out))
 	if err != nil {
 		return err
 	}
@@ -42,23 +43,32 @@ func (c sweepCommand) Run(out *console) error {
 	case c.Task != nil:
 		return s.RunTask(ctx, *c.Task)
 	case c.Slurm:
-		job, err := s.Submit(ctx)
+		jobs, err := s.Submit(ctx)
 		if err != nil {
 			return err
 		}
-		if job != "" {
+		if job := strings.Join(jobs, ","); job != "" {
 			return out.result(map[string]string{"job": job}, prose.Section{Title: fmt.Sprintf("Slurm job %s has the runs. When it has ended, the same command prints the table.", job)})
 		}
 	}
 	standings, err := s.Run(ctx)
 	if err != nil {
-		return goOnWith(err, "the same command goes on where it stopped")
+		return err
 	}
 	if err := out.result(standings, prose.Sweep(standings)); err != nil {
 		return err
 	}
-	if _, err := report.Write(c.Out, c.computeFlags.options(out)); err != nil {
+	if _, err := report.Write(c.Out, "", c.computeFlags.options(out)); err != nil {
 		return err
 	}
 	return standings.Failure()
+}
+
+func (c sweepCommand) stopped(out *console, by interruption) string {
+	if c.Task != nil && by.warnsOfTimeLimit() {
+		if err := sweep.Requeue(c.Spec, c.computeFlags.options(out)); err != nil {
+			out.notify(err.Error())
+		}
+	}
+	return "the same command goes on where it stopped"
 }

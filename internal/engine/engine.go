@@ -3,6 +3,8 @@
 package engine
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"runtime"
@@ -88,6 +90,10 @@ const maxThreads = 1024
 type Options struct {
 	Backend string
 	Threads int
+	// Context, if set, cuts a call to [Engine.Loss] short when it ends.
+	Context context.Context
+	// Progress, if set, is told how far [Options.Blocks] has come, from several goroutines.
+	Progress func(done, total int)
 }
 
 // Workers is the number of threads to use. GOMAXPROCS follows a container's CPU limit.
@@ -112,7 +118,9 @@ func New[T kernel.Float](c *Compiled, o Options) (Engine[T], error) {
 	case o.Backend == Gorgonia || c.Unsupported != nil:
 		return &unrolled[T]{Compiled: c, machines: map[shape]*machine{}}, nil //nolint:nilerr // this back end runs it all the same
 	case o.Backend == Fast || o.Backend == "":
-		return newTiled(c, kernel.Sets[T]()[0], o.Workers()), nil
+		e := newTiled(c, kernel.Sets[T]()[0], o.Workers())
+		e.context = cmp.Or(o.Context, e.context)
+		return e, nil
 	}
 	return nil, fmt.Errorf("unknown engine %q: use %s or %s", o.Backend, Fast, Gorgonia)
 }

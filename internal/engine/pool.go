@@ -2,6 +2,7 @@ package engine
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
@@ -14,14 +15,20 @@ import (
 type Pool[T kernel.Float] struct {
 	Compiled func() (*Compiled, error)
 
-	backend string
+	options Options
 	mutex   sync.Mutex
 	idle    []Engine[T]
 }
 
 // NewPool makes a pool. Other goroutines may read the layout only if the rollout adds no parameter to it.
 func NewPool[T kernel.Float](rollout graph.Rollout, layout *graph.Layout, backend string) *Pool[T] {
-	return &Pool[T]{backend: backend, Compiled: sync.OnceValues(func() (*Compiled, error) { return Compile(rollout, layout) })}
+	compile := func() (*Compiled, error) { return Compile(rollout, layout) }
+	return &Pool[T]{options: Options{Backend: backend, Threads: 1}, Compiled: sync.OnceValues(compile)}
+}
+
+// PoolOf is [NewPool] for a rollout that is compiled, and for engines with their own options.
+func PoolOf[T kernel.Float](c *Compiled, o Options) *Pool[T] {
+	return &Pool[T]{options: o, Compiled: func() (*Compiled, error) { return c, nil }}
 }
 
 // With lends an engine to use.
@@ -37,7 +44,7 @@ func (p *Pool[T]) With(use func(Engine[T]) error) error {
 	}
 	p.mutex.Unlock()
 	if e == nil {
-		if e, err = New[T](c, Options{Backend: p.backend, Threads: 1}); err != nil {
+		if e, err = New[T](c, p.options); err != nil {
 			return err
 		}
 	}
@@ -62,8 +69,19 @@ func (p *Pool[T]) Forward(weights []T, b Batch[T]) ([]T, error) {
 func (o Options) Blocks(count, size int, work func(from, to int) error) error {
 	var group errgroup.Group
 	group.SetLimit(o.Workers())
+	var done atomic.Int64
+	if o.Progress != nil {
+		o.Progress(0, count)
+	}
 	for from := 0; from < count; from += size {
-		group.Go(func() error { return work(from, min(count, from+size)) })
+		to := min(count, from+size)
+		group.Go(func() error {
+			err := work(from, to)
+			if o.Progress != nil {
+				o.Progress(int(done.Add(int64(to-from))), count)
+			}
+			return err
+		})
 	}
 	return group.Wait()
 }

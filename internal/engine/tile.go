@@ -65,9 +65,9 @@ func resize[T kernel.Float](old []T, n int) []T {
 	return fresh[skip:][:n]
 }
 
-// open lays the tile out for used lanes from first on, with a tape of at most budget numbers.
-func (t *tile[T]) open(first, used, budget int) {
-	t.first, t.used, t.lanes = first, used, kernel.WholeVectors(used)
+// layOut plans the tile's memory for used lanes, with a tape of at most budget numbers, and returns its size.
+func (t *tile[T]) layOut(used, budget int) int {
+	t.used, t.lanes = used, kernel.WholeVectors(used)
 	steps, segments := max(t.batch.Steps, 1), 0
 	t.segment = steps
 	if t.reverses {
@@ -78,8 +78,13 @@ func (t *tile[T]) open(first, used, budget int) {
 	t.base[program.Tape] = t.base[program.Scratch] + t.Rows[program.Scratch]
 	t.saved = t.base[program.Tape] + t.segment*t.Rows[program.Tape]
 	t.spare = t.saved + segments*t.StateRows
-	t.memory = resize(t.memory, (t.spare+kernel.Block)*t.lanes+t.widest*kernel.PairedScratch)
+	return (t.spare+kernel.Block)*t.lanes + t.widest*kernel.PairedScratch
+}
 
+// open makes the tile ready for used lanes from first on.
+func (t *tile[T]) open(first, used, budget int) {
+	t.first = first
+	t.memory = resize(t.memory, t.layOut(used, budget))
 	if now := (layout[T]{t.plan, &t.memory[0], t.lanes}); now != t.boundTo {
 		t.boundTo = now
 		t.bind()

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"context"
+
 	"github.com/nsde/nsde/internal/kernel"
 	"github.com/nsde/nsde/internal/program"
 )
@@ -21,6 +23,7 @@ const (
 // The cut depends on the batch alone, so any number of threads gives the same bits.
 type tiled[T kernel.Float] struct {
 	*Compiled
+	context        context.Context
 	kernels        *kernel.Set[T]
 	crew           *crew
 	workers        []worker[T]
@@ -52,7 +55,7 @@ type worker[T kernel.Float] struct {
 
 func newTiled[T kernel.Float](c *Compiled, kernels *kernel.Set[T], threads int) *tiled[T] {
 	e := &tiled[T]{
-		Compiled: c, kernels: kernels, crew: newCrew(threads), workers: make([]worker[T], threads), budget: tapeBudget,
+		Compiled: c, context: context.Background(), kernels: kernels, crew: newCrew(threads), workers: make([]worker[T], threads), budget: tapeBudget,
 		bodies: map[program.Wanted]*plan[T]{}, scores: map[program.Wanted]*plan[T]{},
 	}
 	e.packTask, e.chunkTask, e.sumTask = e.pack, e.runChunk, e.addSums
@@ -66,6 +69,9 @@ func (e *tiled[T]) Forward(weights []T, b Batch[T], out []T) error {
 
 func (e *tiled[T]) Loss(weights []T, b Batch[T], weightGrad []T) (float64, error) {
 	e.run(call[T]{batch: b, weights: weights, weightGrad: weightGrad, scored: true})
+	if e.context.Err() != nil {
+		return 0, context.Cause(e.context)
+	}
 	var total float64
 	for _, loss := range e.losses[:e.chunks] {
 		total += loss
@@ -105,19 +111,24 @@ func (e *tiled[T]) tileFor(lanes int) int {
 	return kernel.TileLanes
 }
 
-func (e *tiled[T]) run(c call[T]) {
+// cut divides a call on some rows into tiles, groups and chunks.
+func (e *tiled[T]) cut(c call[T], rows int) {
 	e.call, e.byRow = c, Batch[T]{Inputs: c.batch.Inputs, Paths: 1}
 	e.body = e.planFor(e.bodies, e.Body, program.Wanted{Weights: c.weightGrad != nil, Input: c.inputGrad != nil})
-	e.lanes = len(c.batch.Inputs) / e.Rollout.Inputs * c.batch.Paths
+	e.lanes = rows * c.batch.Paths
 	e.tileLanes = e.tileFor(e.lanes)
 	e.groupLanes = e.tileLanes
 	if c.scored {
 		e.loss = e.planFor(e.scores, e.Score, program.Wanted{Input: e.body.reverses})
 		e.groupLanes = wholeRows(c.batch.Paths, e.tileLanes)
 	}
-	size := len(e.body.targets)
 	e.groups = (e.lanes + e.groupLanes - 1) / e.groupLanes
-	e.chunks = min(e.groups, maxChunks, max(2, sumBudget/max(size, 1)))
+	e.chunks = min(e.groups, maxChunks, max(2, sumBudget/max(len(e.body.targets), 1)))
+}
+
+func (e *tiled[T]) run(c call[T]) {
+	e.cut(c, len(c.batch.Inputs)/e.Rollout.Inputs)
+	size := len(e.body.targets)
 	e.sums = resize(e.sums, e.chunks*size)
 	if e.paired = e.worthPacking(); e.paired {
 		e.crew.run(len(e.body.packing), e.packTask)
@@ -164,6 +175,9 @@ func (e *tiled[T]) runChunk(worker, chunk int) {
 	clear(sums)
 	var loss float64
 	for group := chunk * e.groups / e.chunks; group < (chunk+1)*e.groups/e.chunks; group++ {
+		if e.call.scored && e.context.Err() != nil {
+			return
+		}
 		first := group * e.groupLanes
 		loss += e.runGroup(&e.workers[worker], sums, first, min(e.groupLanes, e.lanes-first))
 	}

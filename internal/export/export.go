@@ -10,6 +10,7 @@ import (
 
 	"github.com/nsde/nsde/analysis"
 	"github.com/nsde/nsde/checkpoints"
+	"github.com/nsde/nsde/internal/disk"
 	"github.com/nsde/nsde/predict"
 )
 
@@ -19,6 +20,7 @@ func Write(path string, m *predict.Model, format string, paths int) (err error) 
 	if old, err := os.ReadFile(path); !errors.Is(err, fs.ErrNotExist) && (err != nil || len(old) > 0 && !isExport(old)) {
 		return fmt.Errorf("%s exists and is not an export of nsde; choose another --out", path)
 	}
+	m.Options.Begin("exporting")
 	var content []byte
 	var chosen []uint32
 	switch {
@@ -33,14 +35,18 @@ func Write(path string, m *predict.Model, format string, paths int) (err error) 
 		content, err = predictor(m, chosen)
 	default:
 		f := checkpoints.NewFile()
-		if f.Metadata["export"], err = producer, m.Store(f); err == nil {
+		f.Metadata["export"] = producer
+		if !m.Finished() {
+			f.Metadata["unfinished"] = predict.UnfinishedNotice
+		}
+		if err = m.Store(f); err == nil {
 			content, err = f.Encode()
 		}
 	}
 	if err != nil {
 		return err
 	}
-	return checkpoints.WriteFile(path, content)
+	return disk.Save{}.Write(path, content)
 }
 
 func isExport(content []byte) bool {

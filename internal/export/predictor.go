@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"math"
 	"slices"
 
 	"github.com/nsde/nsde/data"
@@ -30,23 +31,43 @@ func predictor(m *predict.Model, chosen []uint32) ([]byte, error) {
 		Name   string    `json:"name"`
 		Kind   data.Kind `json:"kind"`
 		Levels []string  `json:"levels,omitempty"`
+		Origin float64   `json:"origin,omitempty"`
 	}
-	describe := func(features data.Encoder) string {
+	describe := func(features data.Encoder, origin func(data.Feature) float64) string {
 		var columns []column
 		for _, f := range features {
-			columns = append(columns, column{f.Name, f.Kind, f.Levels})
+			columns = append(columns, column{f.Name, f.Kind, f.Levels, origin(f)})
 		}
 		text, _ := json.Marshal(columns)
 		return string(text)
 	}
 	metadata := map[string]string{
-		"inputs": describe(features), "targets": describe(m.Targets), "calculus": "Itô",
-		"codes": "a category is the index of its level; a time is days since 1970; NaN is missing or unseen",
+		"inputs": describe(features, originOf), "targets": describe(m.Targets, func(data.Feature) float64 { return 0 }),
+		"calculus": "Itô",
+		"codes": "a category is the index of its level; a time is days since 1970; NaN is missing or unseen; " +
+			"subtract a column's origin, if it has one, in float64",
+	}
+	for _, f := range features {
+		if originOf(f) != 0 {
+			m.Options.Notifyf("the ONNX model takes %q less its origin, which the metadata give: %v", f.Name, originOf(f))
+		}
+	}
+	if !m.Finished() {
+		metadata["unfinished"] = predict.UnfinishedNotice
 	}
 	if m.Series != nil {
 		metadata["time_unit"] = m.Series.Unit()
 	}
 	return b.model(metadata), err
+}
+
+// originOf is what the caller subtracts from a column, since float32 cannot tell its values apart: for
+// a time, and for a number such as a Unix time, whose steps would exceed about 1% of its spread.
+func originOf(f data.Feature) float64 {
+	if !f.Log && (f.Kind == data.Time || f.Scale > 0 && math.Abs(f.Mean) > 1e5*f.Scale) {
+		return f.Mean
+	}
+	return 0
 }
 
 // encode follows [data.Encoder.Append], and gives each part the shape [rows, 1, width].
@@ -69,7 +90,7 @@ func (b *builder) encode(features data.Encoder, input string) (parts []string) {
 			if f.Log {
 				x = b.op("Log", x)
 			}
-			scaled := b.op("Div", b.op("Sub", x, b.scalar(f.Mean)), b.scalar(cmp.Or(f.Scale, 1)))
+			scaled := b.op("Div", b.op("Sub", x, b.scalar(f.Mean-originOf(f))), b.scalar(cmp.Or(f.Scale, 1)))
 			parts, missing = append(parts, b.op("Where", absent, b.scalar(0), scaled)), asFloat(absent)
 		}
 		if f.Flagged {

@@ -12,7 +12,11 @@ import (
 
 // Analysis gives each figure with a sentence of meaning.
 func Analysis(m *predict.Model, r *analysis.Result) []Section {
-	sections := []Section{constants(m, r)}
+	var sections []Section
+	if r.Unfinished {
+		sections = append(sections, Section{Text: []string{"Note: " + predict.UnfinishedNotice + "."}})
+	}
+	sections = append(sections, constants(m, r))
 	if m.Series != nil {
 		sections = append(sections, stableStates(m, r))
 	}

@@ -27,10 +27,10 @@ func Fit(r *train.Result) (s Section) {
 		return s
 	}
 	last := r.History[len(r.History)-1]
-	s.say("A %s for %s: %s of %d parameters. Training %s at epoch %.0f of %d; the weights are those of epoch %.0f, the best on held-out rows.",
+	s.say("A %s for %s: %s of %d parameters. Training %s at epoch %.0f of %.0f; the weights are those of epoch %.0f, the best on held-out rows.",
 		ModelName(r.Spec.Kind), strings.Join(r.Targets.Names(), ", "), plural(len(r.Members), "member"), r.Parameters(),
 		map[train.Status]string{train.Unfinished: "is paused", train.Completed: "ended", train.StoppedEarly: "stopped early"}[r.Status],
-		last.Epoch, r.Settings.Epochs, last.Epoch*float64(r.BestUpdate)/float64(max(1, last.Update)))
+		last.Epoch, max(last.Epoch, float64(r.Settings.Epochs)), last.Epoch*float64(r.BestUpdate)/float64(max(1, last.Update)))
 	if r.Series != nil {
 		s.say("Time is in %s.", r.Series.Unit())
 	}
@@ -45,7 +45,10 @@ func Scores(title string, m *predict.Model, scores *predict.Scores) Section {
 	}
 	s := Section{Title: fmt.Sprintf("%s (%s)", title, plural(scores.Rows, unit))}
 	if scores.Skipped > 0 {
-		s.say("Left out: %s with a missing target, state or time.", plural(scores.Skipped, "row"))
+		s.say("Left out: %s with a missing target, state or time, or a repeated time.", plural(scores.Skipped, "row"))
+	}
+	if scores.Unfinished {
+		s.say("Note: %s.", predict.UnfinishedNotice)
 	}
 	switch {
 	case scores.Classification != nil:

@@ -138,10 +138,13 @@ func settingsOf(layers ...values) (s train.Settings, err error) {
 	for _, layer := range layers {
 		maps.Copy(merged, layer)
 	}
-	for _, name := range []string{"target", "state", "covariates", "ignore", "category", "log"} {
-		if text, ok := merged[name].(string); ok { // as on the command line
-			merged[name] = strings.Split(text, ",")
+	for _, name := range []string{"target", "state", "covariates", "ignore", "category", "log", "missing"} {
+		if value, ok := merged[name]; ok {
+			merged[name] = tomlfile.Words(value)
 		}
+	}
+	if columns, ok := merged["time"].([]any); ok {
+		merged["time"] = strings.Join(tomlfile.Words(columns), ",")
 	}
 	for name, value := range merged {
 		if err := convert(values{name: value}, &s); err != nil {

@@ -54,7 +54,7 @@ func (s *Sweep) rank(scores []*predict.Scores, failures []error) *Standings {
 
 // Failure is an error if no run succeeded.
 func (s *Standings) Failure() error {
-	if s.Rows[0].Score == nil {
+	if len(s.Rows) == 0 || s.Rows[0].Score == nil {
 		return errors.New("every run of the sweep failed")
 	}
 	return nil

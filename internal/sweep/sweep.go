@@ -15,12 +15,13 @@ import (
 
 	"github.com/nsde/nsde/checkpoints"
 	"github.com/nsde/nsde/data"
+	"github.com/nsde/nsde/internal/disk"
 	"github.com/nsde/nsde/predict"
 	"github.com/nsde/nsde/train"
 )
 
 // File is where a sweep leaves its standings. It also marks the folder as a sweep's.
-const File = "sweep.json"
+var File = disk.NewOwn("sweep.json", `^(?s)\{\s*"data": ".*"score": ".*"varied": .*"ranking": `)
 
 // Sweep is a spec expanded into runs.
 type Sweep struct {
@@ -73,7 +74,7 @@ func Open(path, encoding string, o train.Options) (*Sweep, error) {
 				named[r.name], s.runs = true, append(s.runs, r)
 			}
 			reading := settings.ReadOptions()
-			s.tables[readingKey(settings)] = sync.OnceValues(func() (*data.Table, error) { return data.Read(s.Data, reading) })
+			s.tables[readingKey(settings)] = sync.OnceValues(func() (*data.Table, error) { return o.Read(s.Data, reading) })
 		}
 		if len(s.runs) > before {
 			s.varied = append(s.varied, point)
@@ -125,7 +126,7 @@ func (s *Sweep) fit(ctx context.Context, r run, o train.Options) (*predict.Score
 	if err != nil {
 		return nil, err
 	}
-	o.Dir, o.DataPath, o.Resume = s.dir(r), s.Data, true
+	o.Dir, o.Resume = s.dir(r), true
 	result, err := train.Fit(ctx, table, r.settings, o)
 	if err != nil {
 		return nil, err
@@ -133,34 +134,70 @@ func (s *Sweep) fit(ctx context.Context, r run, o train.Options) (*predict.Score
 	return result.HeldOut, nil
 }
 
-func (s *Sweep) claim() (*checkpoints.Writer, error) {
+// claim locks the sweep's folder, unless it holds something else or runs on other data.
+func (s *Sweep) claim(ctx context.Context) (*checkpoints.Writer, error) {
 	for _, read := range s.tables {
 		if _, err := read(); err != nil {
 			return nil, err
 		}
 	}
-	folder, err := checkpoints.Claim(s.options.Dir, File)
-	if path := filepath.Join(s.options.Dir, File); err == nil && checkpoints.ReadJSON(path, new(Standings)) != nil {
-		if err = checkpoints.WriteJSON(path, Standings{}); err != nil {
-			folder.Unlock()
-		}
+	if err := s.checkData(ctx); err != nil {
+		return nil, err
 	}
-	return folder, err
+	dir := s.options.Dir
+	folder, err := checkpoints.Claim(dir, File.In(dir), s.options.Notifyf)
+	if err != nil || File.In(dir) {
+		return folder, err
+	}
+	if err := File.WriteJSON(dir, Standings{}); err != nil {
+		folder.Unlock()
+		return nil, err
+	}
+	return folder, nil
+}
+
+// checkData refuses data that differ from those of the runs so far, as their scores could not be ranked together.
+func (s *Sweep) checkData(ctx context.Context) error {
+	return s.options.Doing("checking the runs so far").Blocks(len(s.runs), 1, func(i, _ int) error {
+		if err := context.Cause(ctx); err != nil {
+			return err
+		}
+		r := s.runs[i]
+		m, err := predict.Load(s.dir(r), predict.Options{})
+		if err != nil {
+			return nil //nolint:nilerr // it has no score to lose
+		}
+		table, err := s.tables[readingKey(r.settings)]()
+		if err == nil {
+			_, err = m.TrainingRows(table)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w; the sweep is left as it was, so choose another --out for new data", s.dir(r), err)
+		}
+		return nil
+	})
 }
 
 // Run fits what is not finished, on all cores, and ranks the settings. A run that
 // fails does not stop the others.
 func (s *Sweep) Run(ctx context.Context) (*Standings, error) {
-	folder, err := s.claim()
+	folder, err := s.claim(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer folder.Unlock()
-	scores, failures := make([]*predict.Scores, len(s.runs)), make([]error, len(s.runs))
-	train.SideBySide(len(s.runs), s.options, func(i int, o train.Options) { scores[i], failures[i] = s.fit(ctx, s.runs[i], o) })
+	scores := make([]*predict.Scores, len(s.runs))
+	failures := make([]error, len(s.runs))
+	train.SideBySide(len(s.runs), s.options, func(i int, o train.Options) {
+		scores[i], failures[i] = s.fit(ctx, s.runs[i], o)
+	})
 	if err := context.Cause(ctx); err != nil {
 		return nil, err
 	}
 	standings := s.rank(scores, failures)
-	return standings, checkpoints.WriteJSON(filepath.Join(s.options.Dir, File), standings)
+	var earlier Standings
+	if standings.Failure() != nil && File.ReadJSON(s.options.Dir, &earlier) == nil && earlier.Failure() == nil {
+		return nil, fmt.Errorf("every run failed, so the earlier ranking is kept: %w", failures[0])
+	}
+	return standings, File.WriteJSON(s.options.Dir, standings)
 }

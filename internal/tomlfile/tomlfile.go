@@ -47,3 +47,16 @@ func Decode(text string, value any) error {
 	}
 	return err
 }
+
+// Words is a value as the command line would give it: a list, or text with commas between the items.
+func Words(value any) []string {
+	items, isList := value.([]any)
+	if !isList {
+		return strings.Split(fmt.Sprint(value), ",")
+	}
+	words := make([]string, len(items))
+	for i, item := range items {
+		words[i] = fmt.Sprint(item)
+	}
+	return words
+}

@@ -1,9 +1,10 @@
-package train
+package predict
 
 import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -13,17 +14,20 @@ import (
 
 const rowCount = "rows"
 
-// hashData identifies the data, column by column.
-func (t *task) hashData() map[string]string {
-	m, all := t.model, map[string]string{rowCount: fmt.Sprint(t.rows.Len())}
-	for j, f := range m.Inputs {
-		all[fmt.Sprintf("column %q", f.Name)] = hashColumn(t.rows.Inputs[j], f.Levels)
+// Hashes identify training data, column by column.
+type Hashes map[string]string
+
+// Hash identifies labelled rows.
+func (info *Info) Hash(rows *Rows) Hashes {
+	all := Hashes{rowCount: fmt.Sprint(rows.Len())}
+	for j, f := range info.Inputs {
+		all[fmt.Sprintf("column %q", f.Name)] = hashColumn(rows.Inputs[j], f.Levels)
 	}
-	for k, f := range m.Targets {
-		values := t.rows.Targets[k]
-		if m.Series != nil {
-			values = slices.Concat(values, t.rows.From[k])
-			all["the times"] = hashColumn(t.rows.Gap, nil)
+	for k, f := range info.Targets {
+		values := rows.Targets[k]
+		if info.Series != nil {
+			values = slices.Concat(values, rows.From[k])
+			all["the times"] = hashColumn(rows.Gap, nil)
 		}
 		all[fmt.Sprintf("column %q", f.Name)] = hashColumn(values, f.Levels)
 	}
@@ -47,16 +51,16 @@ func hashColumn(values []float64, levels []string) string {
 	return hex.EncodeToString(h.Sum(nil)[:16])
 }
 
-// changedData names what differs between two sets of hashes.
-func changedData(now, then map[string]string) string {
+// check names what has changed since then.
+func (now Hashes) check(then Hashes) error {
 	if now[rowCount] != then[rowCount] {
-		return fmt.Sprintf("it has %s usable rows, and had %s", now[rowCount], then[rowCount])
+		return fmt.Errorf("it has %s usable rows, and had %s", now[rowCount], then[rowCount])
 	}
 	all := maps.Clone(now)
 	maps.Copy(all, then)
 	changed := slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(key string) bool { return now[key] == then[key] })
 	if len(changed) == 0 {
-		return ""
+		return nil
 	}
-	return "it differs in " + strings.Join(changed, ", ")
+	return errors.New("it differs in " + strings.Join(changed, ", "))
 }

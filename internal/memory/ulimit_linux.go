@@ -1,0 +1,27 @@
+package memory
+
+import (
+	"fmt"
+	"math"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// fromUlimit is what ulimit -v and -d leave. The runtime reserves much address space that it does not use.
+func fromUlimit() (uint64, error) {
+	var space, data unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_AS, &space) != nil || unix.Getrlimit(unix.RLIMIT_DATA, &data) != nil {
+		return math.MaxUint64, nil
+	}
+	sizes, err := os.ReadFile("/proc/self/statm")
+	if err != nil {
+		return 0, err
+	}
+	var reserved, resident uint64
+	if _, err := fmt.Sscan(string(sizes), &reserved, &resident); err != nil {
+		return 0, err
+	}
+	idle := (reserved - resident) * uint64(os.Getpagesize())
+	return min(data.Cur, space.Cur-min(idle, space.Cur-1)), nil
+}
