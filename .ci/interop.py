@@ -56,7 +56,7 @@ def run_onnx(run: str, columns: Columns, flags: str = "") -> Columns:
     codes = []
     for column in json.loads(session.get_modelmeta().custom_metadata_map["inputs"]):
         values, levels = columns[column["name"]], column.get("levels")
-        codes.append([levels.index(v) if v in levels else np.nan for v in values] if levels else values)
+        codes.append([levels.index(v) if v in levels else np.nan for v in values] if levels else np.array(values) - column.get("origin", 0))
     outputs = session.run(None, {"input": np.array(codes, np.float32).T})
     return {output.name: value for output, value in zip(session.get_outputs(), outputs)}
 
@@ -82,6 +82,17 @@ def check_tables() -> None:
     nsde("fit table.csv --target site --epochs 30 --out classes")
     want = printed("predict classes table.csv", [f"site_p_{label}" for label in ("east", "north", "south")])
     agree("ONNX classes", run_onnx("classes", table)["probabilities"], want, 1e-4)
+
+
+def check_times() -> None:
+    """float32 days step by 169 s, and float32 Unix times by 128 s."""
+    seconds = 1_717_232_400 + 2 * np.arange(200)
+    stamps = [datetime.datetime.fromtimestamp(s, datetime.UTC).isoformat() for s in seconds]
+    y = np.arange(200) / 200 + 0.01 * RNG.normal(size=200)
+    for run, (written, fed) in {"dates": (stamps, seconds / 86400), "unix": (seconds, seconds)}.items():
+        write("times.csv", {"t": written, "y": y})
+        nsde(f"fit times.csv --target y --members 2 --epochs 100 --out {run}")
+        agree(f"ONNX {run}", run_onnx(run, {"t": fed})["mean"], printed(f"predict {run} times.csv", ["y_mean"]), 1e-4)
 
 
 def series_fields(path: str, states: Any) -> tuple[Any, Any]:
@@ -159,6 +170,12 @@ def check_readers() -> None:
     for dtype, by_columns in (("<f8", False), (">f4", True), ("<i2", True), ("u1", False)):
         np.save("t.npy", np.array([[1, 2], [3, 8], [5, 5]], dtype).copy("F" if by_columns else "C"))
         assert described("t.npy") == [("number", 0, 3, "5"), ("number", 0, 5, "8")], dtype
+    for unit in ("s", "ms", "us", "ns"):
+        write_table(pyarrow.table({"took": pyarrow.array([datetime.timedelta(hours=26), None], pyarrow.duration(unit))}), "t.parquet")
+        assert described("t.parquet") == [("time", 1, None, "1970-01-02 02:00:00")], unit
+    with open("t.npy", "wb") as file:
+        np.lib.format.write_array(file, np.array([[True], [False]]), version=(3, 0))
+    assert described("t.npy") == [("category", 0, None, None)]
     print("Parquet and NumPy files read as written")
 
 
@@ -167,5 +184,6 @@ if __name__ == "__main__":
         os.chdir(folder)
         check_readers()
         check_tables()
+        check_times()
         check_series()
         check_tensorboard()

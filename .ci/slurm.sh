@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Runs a sweep on a one-node Slurm of its own, on loopback, with a requeue in mid-run,
-# and compares the result with a local sweep. Needs root. Usage: slurm.sh NSDE
+# Runs sweeps on a one-node Slurm of its own, on loopback: one with a requeue in mid-run, which must
+# match a local sweep, and one that is larger than an array may be. Needs root. Usage: slurm.sh NSDE
 set -euo pipefail
 top=$(mktemp -d)
 chmod 755 "$top"
@@ -38,6 +38,8 @@ SlurmctldPidFile=$top/slurmctld.pid
 SlurmdPidFile=$top/slurmd.pid
 ProctrackType=proctrack/linuxproc
 MpiDefault=none
+MaxArraySize=3
+SchedulerParameters=batch_sched_delay=0,sched_interval=1
 SelectType=select/cons_tres
 SlurmdParameters=config_overrides
 NodeName=$host NodeAddr=127.0.0.1 CPUs=2
@@ -53,7 +55,7 @@ slurmd -D >"$top/slurmd.log" 2>&1 &
 daemons+=($!)
 await sh -c 'sinfo --noheader | grep idle'
 
-work="$top/it's a \"test\" \$HOME 100%"
+work="$top/it's a \"test\" \$HOME 100%j"
 mkdir "$work"
 cp "$1" "$work/nsde"
 cd "$work"
@@ -77,3 +79,26 @@ done
 ./nsde sweep sweep.toml --out "on slurm" --slurm | tee table.txt
 grep -q typo table.txt # the run that failed on its node is listed, not submitted again
 echo "A requeued job array gave the same bits as a local sweep."
+
+printf '%s\n' 'data = "my data.csv"' 'target = "y"' 'epochs = 1' 'seeds = [1, 2, 3, 4, 5]' \
+  '[slurm]' 'array = "%1"' 'requeue = false' 'hold = true' >many.toml
+many() { ./nsde sweep many.toml --out 'back\slash' --slurm --json; }
+jobs=$(many | tr -dc 0-9,)
+[ "$(many | tr -dc 0-9,)" = "$jobs" ] # they are queued, so nothing more goes out
+[ "$(squeue --noheader --array | wc -l)" = 5 ]
+for job in ${jobs//,/ }; do
+  shown=$(scontrol show job "$job")
+  [[ $shown == *ArrayTaskThrottle=1* && $shown == *Requeue=0* ]]
+  scontrol release "$job"
+done
+[[ $shown == *Dependency=afterany:${jobs%,*}* ]]
+drained() {
+  running=$(squeue --noheader --states=running | wc -l)
+  [ "$running" -le 1 ] || touch "$top/unthrottled"
+  [ -z "$(squeue --noheader)" ]
+}
+await drained
+[ ! -e "$top/unthrottled" ]
+[ "$(cat 'back\slash'/slurm-*.log | grep -c '^task . is')" = 5 ]
+many | grep -q '"score":-\?[0-9]'
+echo "Five runs went out as two arrays, and ran one at a time."

@@ -88,21 +88,37 @@ func (w *Writer) CheckFiles() error {
 	return cmp.Or(configFile.Check(w.Dir), metricsFile.Check(w.Dir), eventsFile.Check(w.Dir))
 }
 
+// Load is [Load] for the writer's folder.
+func (w *Writer) Load(notify func(format string, args ...any)) (*File, error) {
+	current, _ := os.Stat(filepath.Join(w.Dir, Checkpoint))
+	f, err := Load(w.Dir, func(format string, args ...any) {
+		current = nil // it is damaged
+		notify(format, args...)
+	})
+	w.sound = current
+	return f, err
+}
+
 // Save writes a new checkpoint, and keeps the last as the previous one.
 func (w *Writer) Save(f *File) error {
 	path := filepath.Join(w.Dir, Checkpoint)
 	var save disk.Save
-	if isSound(path) { // a missing or damaged checkpoint must not displace a good one
+	if w.isSound(path) { // a missing or damaged checkpoint must not displace a good one
 		save.Backup = filepath.Join(w.Dir, Previous)
 	}
-	content, err := f.Encode()
+	err := save.Stream(path, f.encodeTo)
 	if err != nil {
 		return err
 	}
-	return save.Write(path, content)
+	w.sound, err = os.Stat(path)
+	return err
 }
 
-func isSound(path string) bool {
+// isSound verifies a checkpoint, unless it is as this writer last saw it: a large one takes a second to read.
+func (w *Writer) isSound(path string) bool {
+	if now, err := os.Stat(path); err == nil && w.sound != nil && now.Size() == w.sound.Size() && now.ModTime().Equal(w.sound.ModTime()) {
+		return true
+	}
 	content, err := disk.Read(path)
 	sum, at := checksum(content)
 	return err == nil && bytes.HasPrefix(content[min(at, len(content)):], []byte(sum))

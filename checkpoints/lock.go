@@ -23,6 +23,8 @@ const (
 type Writer struct {
 	Dir  string
 	lock *flock.Flock
+	// sound is the checkpoint that this writer last saved or loaded.
+	sound fs.FileInfo
 }
 
 // tryLock is a variable, so that tests can stand in for a file system without locks.

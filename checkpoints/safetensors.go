@@ -2,6 +2,7 @@
 package checkpoints
 
 import (
+	"bufio"
 	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
@@ -9,6 +10,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"strconv"
@@ -86,37 +88,62 @@ func checksum(content []byte) (sum string, at int) {
 
 // Encode returns the file's bytes, with the format version and a checksum in its metadata.
 func (f *File) Encode() ([]byte, error) {
+	var content bytes.Buffer
+	err := f.encodeTo(&content)
+	return content.Bytes(), err
+}
+
+// encodeTo goes through the tensors twice, first for the checksum, so that it never holds a copy of them.
+func (f *File) encodeTo(w io.Writer) error {
+	header, err := f.header()
+	if err != nil {
+		return err
+	}
+	hash := sha256.New()
+	if err := f.writeWith(header, hash); err != nil {
+		return err
+	}
+	_, at := checksum(header)
+	hex.Encode(header[at:], hash.Sum(nil))
+	return f.writeWith(header, w)
+}
+
+// header has a blank checksum.
+func (f *File) header() ([]byte, error) {
 	metadata := maps.Clone(f.Metadata)
 	metadata["format_version"], metadata["checksum"] = strconv.Itoa(Format), blankChecksum
-	header := map[string]any{"__metadata__": metadata}
-	var body []any
-	size := 0
+	entries := map[string]any{"__metadata__": metadata}
+	start := 0
 	for _, name := range slices.Sorted(maps.Keys(f.Tensors)) {
-		t := f.Tensors[name]
-		dtype, values := "F32", any(t.F32)
+		t, dtype := f.Tensors[name], "F32"
 		if t.F64 != nil {
-			dtype, values = "F64", t.F64
+			dtype = "F64"
 		}
-		header[name] = entry{dtype, t.Shape, [2]int{size, size + binary.Size(values)}}
-		size += binary.Size(values)
-		body = append(body, values)
+		end := start + 4*len(t.F32) + 8*len(t.F64)
+		entries[name] = entry{dtype, t.Shape, [2]int{start, end}}
+		start = end
 	}
-	text, err := json.Marshal(header)
-	if err != nil {
-		return nil, err
-	}
+	text, err := json.Marshal(entries)
 	text = append(text, bytes.Repeat([]byte{' '}, -len(text)&7)...)
-	content := make([]byte, 0, 8+len(text)+size)
-	content = binary.LittleEndian.AppendUint64(content, uint64(len(text)))
-	content = append(content, text...)
-	for _, values := range body {
-		if content, err = binary.Append(content, binary.LittleEndian, values); err != nil {
-			return nil, err
-		}
+	return append(binary.LittleEndian.AppendUint64(nil, uint64(len(text))), text...), err
+}
+
+func (f *File) writeWith(header []byte, w io.Writer) error {
+	buffered := bufio.NewWriterSize(w, 1<<18)
+	_, _ = buffered.Write(header) // Flush reports any error
+	for _, name := range slices.Sorted(maps.Keys(f.Tensors)) {
+		writeNumbers(buffered, f.Tensors[name].F32)
+		writeNumbers(buffered, f.Tensors[name].F64)
 	}
-	sum, at := checksum(content)
-	copy(content[at:], sum)
-	return content, nil
+	return buffered.Flush()
+}
+
+func writeNumbers[T float32 | float64](w *bufio.Writer, values []T) {
+	var encoded []byte
+	for part := range slices.Chunk(values, 1<<12) {
+		encoded, _ = binary.Append(encoded[:0], binary.LittleEndian, part) // floats have a fixed size
+		_, _ = w.Write(encoded)
+	}
 }
 
 // NewerError reports a file that a later release wrote.

@@ -2,6 +2,7 @@ package data
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"math"
 	"os"
@@ -213,6 +214,18 @@ func TestNumberFormats(t *testing.T) {
 	}
 }
 
+func TestAColumnOfPercentsHasOneScale(t *testing.T) {
+	file := excelize.NewFile()
+	for i, cells := range [][]any{{"share", "plain"}, {0.1, 0.1}, {0.2, 0.2}, {0.3, 0.3}, {0.4, 0.4}, {"0.5", 0.5}} {
+		must(0, file.SetSheetRow("Sheet1", fmt.Sprint("A", i+1), &cells))
+	}
+	percent := must(file.NewStyle(&excelize.Style{NumFmt: 9}))
+	must(0, errors.Join(file.SetCellStyle("Sheet1", "A3", "A5", percent), file.SetCellStyle("Sheet1", "B3", "B3", percent)))
+	if got := dump(must(file.WriteToBuffer()).String(), Options{}); got != "share:number=10|20|30|40|50 plain:number=0.1|0.2|0.3|0.4|0.5" {
+		t.Error(got)
+	}
+}
+
 func TestEmptyRows(t *testing.T) {
 	for text, want := range map[string]string{
 		"title,\n,\nx,y\n,\n1,2\n\n  \n,\n3,4\n,\n":          "x:number=|1||3| y:number=|2||4|",
@@ -234,6 +247,13 @@ func TestBooleansMatchTheirNumbers(t *testing.T) {
 		if codes := must(both.Codes(table)); fmt.Sprint(codes) != "[[1 0] [1 0]]" {
 			t.Errorf("the codes are %v", codes)
 		}
+	}
+}
+
+func TestColumnsWithLevelsInParquet(t *testing.T) {
+	got := withoutTuples([]string{"Date", "('Close', 'A')", "('High', 'A')"})
+	if !slices.Equal(got, []string{"Date", "Close", "High"}) {
+		t.Errorf("the names are %q", got)
 	}
 }
 

@@ -109,11 +109,12 @@ func (r *Reader) openParquet(in, buffered io.Reader) error {
 	for _, c := range columns {
 		names = append(names, c.name)
 	}
-	if err := r.setColumns(names); err != nil {
+	if err := r.setColumns(withoutTuples(names)); err != nil {
 		return err
 	}
 	var adders []func(row int64) error
 	for j, c := range columns {
+		r.columns[j].aliases = []string{fold(c.name)}
 		if pandasIndexName.MatchString(c.name) { // in pandas' CSV files it has no name
 			r.columns[j].aliases = []string{strconv.Itoa(j + 1)}
 		}

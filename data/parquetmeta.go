@@ -3,7 +3,9 @@ package data
 import (
 	"encoding/base64"
 	"encoding/json"
+	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	flatbuffers "github.com/google/flatbuffers/go"
@@ -37,6 +39,37 @@ func pandasIndexes(file *parquet.File) (levels []pandasIndex) {
 		}
 	}
 	return levels
+}
+
+var tuple = regexp.MustCompile(`^\('(.*', '.*)'\)$`)
+
+// withoutTuples names columns with several levels, such as ('Close', 'ABCD'), as they are named in a CSV file.
+func withoutTuples(names []string) []string {
+	var levels [][]string
+	var places []int
+	for j, name := range names {
+		match := tuple.FindStringSubmatch(name)
+		if match == nil {
+			continue
+		}
+		parts := strings.Split(match[1], "', '")
+		if levels != nil && len(parts) != len(levels) {
+			return names
+		}
+		levels = padded(levels, len(parts), nil)
+		for i, part := range parts {
+			levels[i] = append(levels[i], part)
+		}
+		places = append(places, j)
+	}
+	if levels == nil {
+		return names
+	}
+	names = slices.Clone(names)
+	for i, name := range joinLevels(levels) {
+		names[places[i]] = name
+	}
+	return names
 }
 
 func sign(n int64) int64 { return min(max(n, -1), 1) }

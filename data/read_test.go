@@ -159,7 +159,7 @@ func TestWhatAFileMeans(t *testing.T) {
 		{"x,y\n1,\"Flat 2\n12, High Street\"\n2,b\n", Options{}, "x:number=1|2"},
 		{"x,y\n1,\"C:\\data\\\"\n2,\"b\"\n", Options{}, `y:category=C:\data\|b`},
 		{"x,y\n1,\"a \\\"b\\\", c\"\n2,\"b\"\n", Options{}, `y:category=a "b", c|b`},
-		{"Price,Close,Close\nTicker,A,B\nDate,,\n2024-01-02,1,2\n2024-01-03,3,4\n", Options{}, "Close A:number=1|3 Close B:number=2|4"},
+		{"A title,,\nPrice,Close,Close\nTicker,A,B\nDate,,\n2024-01-02,1,2\n2024-01-03,3,4\n", Options{}, "Close A:number=1|3 Close B:number=2|4"},
 		{",x\n0,5\n1,6\n0,7\n", Options{}, "1:identifier=0|1|0"},
 		{"x,y\n１２,-999.0\n-999,mm\n3,4\n", Options{Missing: []string{"y=-999", "MM"}}, "x:number=12|-999|3 y:number=||4"},
 		{"", Options{}, "empty"},

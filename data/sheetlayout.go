@@ -6,6 +6,7 @@ import (
 	"encoding/xml"
 	"errors"
 	"io"
+	"math"
 	"path"
 	"slices"
 	"strconv"
@@ -19,12 +20,26 @@ import (
 type sheetLayout struct {
 	// kinds has, for each column, the lines at which the kind changes.
 	kinds [][]kindRun
+	// percents has, by column, how its numbers are shown.
+	percents map[int]*percentCount
 	// merged has the ranges that no row has reached yet, from the top, and open those that it has.
 	merged, open []mergedRange
 	// lastLine is the last with a value or a formula.
 	lastLine int
 	// zerosAreUnsaved is set if every formula stores 0 and the workbook asks to be calculated, as XlsxWriter has it.
 	zerosAreUnsaved bool
+}
+
+// percentCount lets most cells of a column decide, as a mix would put it on two scales.
+type percentCount struct {
+	// lead is by how many percents outnumber other numbers, and firstLine is that of the first percent.
+	lead, firstLine int
+}
+
+// showsPercent reports whether a number is to be read as a percent. A whole number above the first may be a name.
+func (l *sheetLayout) showsPercent(line, column int, value float64) bool {
+	count := l.percents[column]
+	return count != nil && count.lead > 0 && (line >= count.firstLine || value != math.Trunc(value) || math.Abs(value) <= 1)
 }
 
 type kindRun struct {
@@ -138,7 +153,8 @@ func (b *workbook) scan(name string) (*sheetLayout, error) {
 	}
 	defer part.Close()
 	calculation, _ := b.GetCalcProps() // the workbook has been read
-	layout := &sheetLayout{zerosAreUnsaved: calculation.FullCalcOnLoad != nil && *calculation.FullCalcOnLoad}
+	layout := &sheetLayout{percents: map[int]*percentCount{}}
+	layout.zerosAreUnsaved = calculation.FullCalcOnLoad != nil && *calculation.FullCalcOnLoad
 	s := sheetScan{sheetLayout: layout, book: b, styles: map[string]cellKind{}}
 	decoder := xml.NewDecoder(bufio.NewReaderSize(part, 1<<16))
 	decoder.CharsetReader = b.CharsetReader
@@ -221,11 +237,31 @@ func (s *sheetScan) endCell() {
 	case s.storedType == "" || s.storedType == "n":
 		kind = s.styleKind()
 	}
-	if s.hasFormula && s.isZero && kind <= percentCell {
+	if isNumber := s.storedType == "" || s.storedType == "n"; !s.isEmpty && (isNumber || s.styleKind() == percentCell) {
+		s.countPercent(s.styleKind() == percentCell)
+	}
+	if kind == percentCell {
+		kind = plainCell // its column decides
+	}
+	if s.hasFormula && s.isZero && kind == plainCell {
 		kind = zeroFormula
 	}
 	if s.column > 0 {
 		s.setKind(s.line, s.column-1, kind)
+	}
+}
+
+func (s *sheetScan) countPercent(isPercent bool) {
+	count := s.percents[s.column-1]
+	if count == nil {
+		count = new(percentCount)
+		s.percents[s.column-1] = count
+	}
+	if isPercent {
+		count.lead++
+		count.firstLine = cmp.Or(count.firstLine, s.line)
+	} else {
+		count.lead--
 	}
 }
 

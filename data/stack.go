@@ -1,6 +1,7 @@
 package data
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -42,32 +43,47 @@ func restates(above, below []string) bool {
 // a row for each level, and then one with only the name of the index.
 func (s *shape) pandasLevels(head []record) (stack headerStack, ok bool) {
 	const mostLevels = 4
-	end := slices.IndexFunc(head, func(rec record) bool { return s.count(rec.cells)[valueCell] > 0 })
-	if end < 3 || end > mostLevels+1 || s.width < 2 || !s.holdsValues(0) {
+	end := slices.IndexFunc(head, func(rec record) bool {
+		return len(rec.cells) == s.width && s.count(rec.cells)[valueCell] > 0 && s.count(rec.cells)[wordCell] == 0
+	})
+	if end < 3 || s.width < 2 || !s.holdsValues(0) {
 		return stack, false
 	}
-	levels, index := head[:end-1], head[end-1].cells
-	isLevel := func(rec record) bool { return len(rec.cells) == s.width && rec.cells[1] != "" }
-	if len(index) != s.width || index[0] == "" || filled(index) > 1 || !all(levels, isLevel) {
+	index, top := head[end-1].cells, end-1
+	for top > 0 && end-top <= mostLevels && s.isLevel(head[top-1].cells) {
+		top--
+	}
+	levels := head[top : end-1]
+	if len(levels) < 2 || len(index) != s.width || index[0] == "" || filled(index) > 1 {
 		return stack, false
 	}
-	stack = headerStack{end: end, names: make([]string, s.width)}
-	stack.names[0] = strings.TrimSpace(index[0])
-	for i, level := range levels {
-		cells := slices.Clone(level.cells)
-		for j := 2; j < len(cells); j++ {
-			if cells[j] == "" { // a sheet merges equal neighbours
-				cells[j] = cells[j-1]
-			}
+	var rows [][]string
+	for _, level := range levels {
+		cells := slices.Clone(level.cells[1:])
+		for j := 1; j < len(cells); j++ {
+			cells[j] = cmp.Or(cells[j], cells[j-1]) // a sheet merges equal neighbours
 		}
-		if i > 0 && all(cells[1:], func(cell string) bool { return cell == cells[1] }) {
+		rows = append(rows, cells)
+	}
+	return headerStack{top: top, end: end, names: append([]string{strings.TrimSpace(index[0])}, joinLevels(rows)...)}, true
+}
+
+func (s *shape) isLevel(cells []string) bool {
+	return len(cells) == s.width && cells[1] != "" && filled(cells) >= min(3, s.width)
+}
+
+// joinLevels names each column by its first level, and by the later ones that tell columns apart.
+func joinLevels(levels [][]string) []string {
+	names := make([]string, len(levels[0]))
+	for i, level := range levels {
+		if i > 0 && all(level, func(cell string) bool { return cell == level[0] }) {
 			continue
 		}
-		for j := 1; j < len(cells); j++ {
-			stack.names[j] = strings.TrimSpace(stack.names[j] + " " + cells[j])
+		for j, cell := range level {
+			names[j] = strings.TrimSpace(names[j] + " " + cell)
 		}
 	}
-	return stack, true
+	return names
 }
 
 func all[T any](items []T, holds func(T) bool) bool {

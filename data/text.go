@@ -136,7 +136,7 @@ func (r *Reader) openText(in io.Reader) error {
 		return err
 	}
 	var text io.Reader = buffered
-	if !bytes.ContainsRune(sample, '\n') && bytes.ContainsRune(sample, '\r') { // as Excel saves for old Macs
+	if bytes.Count(sample, []byte{'\r'}) > 2*bytes.Count(sample, []byte{'\n'}) && !bytes.Contains(sample, []byte("\r\n")) { // as Excel saves for old Macs
 		text, sample = replacing(text, '\r', '\n'), bytes.ReplaceAll(sample, []byte{'\r'}, []byte{'\n'})
 	}
 

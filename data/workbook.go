@@ -103,14 +103,18 @@ func (r *Reader) openWorkbook(in io.Reader) error {
 func (b *workbook) show(rec *record, layout *sheetLayout) {
 	for j, stored := range rec.cells {
 		kind := layout.kindAt(rec.line, j)
-		if kind == plainCell {
-			continue
-		}
-		if kind == unsavedFormula || kind == zeroFormula && layout.zerosAreUnsaved {
+		switch {
+		case kind == unsavedFormula || kind == zeroFormula && layout.zerosAreUnsaved:
 			rec.unsaved = append(rec.unsaved, j)
 			rec.replace(j, "")
-		} else if value, err := strconv.ParseFloat(stored, 64); err == nil && kind != zeroFormula {
-			rec.replace(j, kind.text(value, b.from1904))
+		case kind != plainCell && kind != zeroFormula:
+			if value, err := strconv.ParseFloat(stored, 64); err == nil {
+				rec.replace(j, kind.text(value, b.from1904))
+			}
+		case layout.percents[j] != nil && layout.percents[j].lead > 0 && !strings.ContainsAny(stored, "%％"):
+			if value, _, ok := parseNumber(stored); ok && layout.showsPercent(rec.line, j, value) {
+				rec.replace(j, percentCell.text(value, b.from1904))
+			}
 		}
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/nsde/nsde/internal/memory"
 )
 
-// copiesOfWeights counts a member's arrays: the model's, six of the optimiser, and five in a checkpoint.
+// copiesOfWeights counts a member's arrays: the model's, six of the optimiser, and five of a checkpoint that is read.
 const copiesOfWeights = 12
 
 // memoryLimit is a variable, so that tests can stand in for a small machine.

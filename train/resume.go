@@ -35,7 +35,11 @@ func resume(ctx context.Context, t *data.Table, asked Settings, o Options) (*Res
 		return nil, err
 	}
 	o.Begin("opening the run")
-	f, s, err := loadStored(o.Dir, o.Options)
+	f, err := folder.Load(o.Notifyf)
+	if err != nil {
+		return nil, err
+	}
+	s, err := storedIn(o.Dir, f)
 	if err != nil {
 		return nil, err
 	}

@@ -70,16 +70,12 @@ func (r *run) describe() error {
 	return r.folder.WriteSample(r.model.Sample.File())
 }
 
-func loadStored(dir string, o predict.Options) (*checkpoints.File, *stored, error) {
-	f, err := checkpoints.Load(dir, o.Notifyf)
-	if err != nil {
-		return nil, nil, err
-	}
+func storedIn(dir string, f *checkpoints.File) (*stored, error) {
 	s := new(stored)
 	if err := f.JSON("training", s); err != nil {
-		return nil, nil, fmt.Errorf("%s: %w", dir, err)
+		return nil, fmt.Errorf("%s: %w", dir, err)
 	}
-	return f, s, nil
+	return s, nil
 }
 
 // restore puts the run where a checkpoint left it.
@@ -103,7 +99,11 @@ func (r *run) restore(f *checkpoints.File, s *stored) error {
 
 // Load opens a run folder with the story of its training.
 func Load(dir string, o predict.Options) (*Result, error) {
-	f, s, err := loadStored(dir, o)
+	f, err := checkpoints.Load(dir, o.Notifyf)
+	if err != nil {
+		return nil, err
+	}
+	s, err := storedIn(dir, f)
 	if err != nil {
 		return nil, err
 	}

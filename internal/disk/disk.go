@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -27,6 +28,14 @@ type Save struct {
 
 // Write replaces a file so that a crash leaves either the old or the new content.
 func (s Save) Write(path string, content []byte) error {
+	return s.Stream(path, func(to io.Writer) error {
+		_, err := to.Write(content)
+		return err
+	})
+}
+
+// Stream is [Save.Write] for content that is too large to hold twice.
+func (s Save) Stream(path string, content func(io.Writer) error) error {
 	defer Hold()()
 	name := fmt.Sprintf(".nsde-%s.tmp", rand.Text())
 	temporary := filepath.Join(filepath.Dir(path), name)
@@ -40,13 +49,12 @@ func (s Save) Write(path string, content []byte) error {
 	return nil
 }
 
-func (s Save) replace(path, temporary string, content []byte) error {
+func (s Save) replace(path, temporary string, content func(io.Writer) error) error {
 	file, err := s.create(temporary, path)
 	if err != nil {
 		return err
 	}
-	_, err = file.Write(content)
-	if err = cmp.Or(err, file.Sync(), file.Close()); err != nil {
+	if err := cmp.Or(content(file), file.Sync(), file.Close()); err != nil {
 		return err
 	}
 	// On Windows a rename fails while a reader has the file open, and robustio waits for it.
