@@ -16,13 +16,16 @@ func (g *Graph) scalar(x float64) *Node {
 	return gorgonia.NewConstant(x)
 }
 
-func (g *Graph) pairwise(op func(x, y *Node) (*Node, error), x, y *Node) *Node {
+// widened repeats a single column.
+func (g *Graph) widened(x *Node, width int) *Node {
 	if Width(x) == 1 {
-		x = g.Tile(x, Width(y))
-	} else if Width(y) == 1 {
-		y = g.Tile(y, Width(x))
+		return g.Tile(x, width)
 	}
-	return must(op(x, y))
+	return x
+}
+
+func (g *Graph) pairwise(op func(x, y *Node) (*Node, error), x, y *Node) *Node {
+	return must(op(g.widened(x, Width(y)), g.widened(y, Width(x))))
 }
 
 // Add is the sum of its arguments.

@@ -17,8 +17,10 @@ type Custom struct {
 	Rows, Columns int
 	// Compute fills out, which starts as zeros, from the operands, all by rows.
 	Compute func(out []float64, operands [][]float64) error
-	// Gradients gives the gradient of each operand from that of the result.
-	// Without it, the result counts as a constant.
+	// Fixed counts the first operands that get no gradient, by design.
+	Fixed int
+	// Gradients gives the gradient of each operand from that of the result, with nil for a fixed one.
+	// Without it, asking for a gradient is an error.
 	Gradients func(grad *Node) []*Node
 }
 
@@ -76,14 +78,14 @@ func (op *customOp) Do(values ...gorgonia.Value) (gorgonia.Value, error) {
 func (op *customOp) DiffWRT(operands int) []bool {
 	all := make([]bool, operands)
 	for i := range all {
-		all[i] = op.Gradients != nil
+		all[i] = i >= op.Fixed
 	}
 	return all
 }
 
 func (op *customOp) SymDiff(_ gorgonia.Nodes, _, grad *Node) (grads gorgonia.Nodes, err error) {
 	if op.Gradients == nil {
-		return make(gorgonia.Nodes, op.arity), nil
+		return nil, fmt.Errorf("the custom operation %v has no Gradients", op)
 	}
 	err = Try(func() { grads = op.Gradients(grad) })
 	return grads, err

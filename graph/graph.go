@@ -16,14 +16,11 @@ import (
 // Node is a node of a Gorgonia graph.
 type Node = gorgonia.Node
 
-// Step advances a state by one step, given fresh standard normal noise.
-type Step func(state []*Node, noise *Node) []*Node
-
 // Rollout is a computation with at most one time loop.
 type Rollout struct {
-	// Inputs is the number of input columns.
-	Inputs int
-	// Body maps the input to the output of each path. It may call [Graph.Loop] once.
+	// Inputs is the number of input columns, and StepInputs that of the columns that each step of the loop reads.
+	Inputs, StepInputs int
+	// Body maps the input to the output of each path. It may call [Graph.Scan] once.
 	Body func(g *Graph, input *Node) *Node
 	// Loss maps the output to one column, whose mean is minimised. It is optional,
 	// has no parameters, and is the only place where paths of a row may interact.
@@ -34,15 +31,14 @@ type Rollout struct {
 type Graph struct {
 	// Expr is the underlying graph.
 	Expr *gorgonia.ExprGraph
-	// Loop applies step, with noise of the given width, as many times as the caller
-	// of the engine asks, and returns the last state. The engine sets it.
-	Loop func(start []*Node, noise int, step Step) []*Node
 
 	dtype        tensor.Dtype
 	lanes, paths int
 	layout       *Layout
 	parameters   map[string]*Node
 	names        int
+	driver       Driver
+	phase        scanPhase
 }
 
 // New starts a graph whose values have the given number of rows (lanes), in runs

@@ -89,9 +89,10 @@ func (g *Graph) Mix(x *Node, m Mix) *Node {
 		}
 		return nil
 	}}
-	if m.Kind != Max {
-		op.Gradients = func(grad *Node) []*Node { return []*Node{g.Mix(grad, m.Transposed())} }
+	if m.Kind == Max {
+		op.Fixed = 1
 	}
+	op.Gradients = func(grad *Node) []*Node { return []*Node{g.Mix(grad, m.Transposed())} }
 	return op.Apply(x)
 }
 

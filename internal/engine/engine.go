@@ -30,6 +30,23 @@ type Batch[T kernel.Float] struct {
 	Key     uint64
 	FirstID uint32
 	Shared  []uint32
+	Tracks  Tracks[T]
+}
+
+// Tracks are what the steps of a scan read and write. Each holds, in turn for each of its
+// rows or lanes, a row for every step. All but Inputs may be nil.
+type Tracks[T kernel.Float] struct {
+	// Inputs belong to the rows of the batch, and the others to its lanes.
+	Inputs, Outputs []T
+	// [Engine.Pullback] reads OutputGrads, and writes InputGrads.
+	OutputGrads, InputGrads []T
+}
+
+func (t *Tracks[T]) of(track program.Track) []T {
+	return [...][]T{
+		program.StepInputs: t.Inputs, program.StepOutputs: t.Outputs,
+		program.StepOutputGrads: t.OutputGrads, program.StepInputGrads: t.InputGrads,
+	}[track]
 }
 
 func (b *Batch[T]) id(lane int) uint32 {
@@ -53,10 +70,10 @@ type Engine[T kernel.Float] interface {
 
 // Compiled is a lowered rollout, which any number of engines can share.
 type Compiled struct {
-	Rollout     graph.Rollout
-	Layout      *graph.Layout
-	Body, Score *program.Program
-	Outputs     int
+	Rollout              graph.Rollout
+	Layout               *graph.Layout
+	Body, Score          *program.Program
+	Outputs, StepOutputs int
 	// Unsupported says why only Gorgonia's machine can run the rollout, if so.
 	Unsupported error
 }
@@ -64,23 +81,29 @@ type Compiled struct {
 // Compile lowers a rollout, and adds its new parameters to layout.
 func Compile(rollout graph.Rollout, layout *graph.Layout) (*Compiled, error) {
 	c := &Compiled{Rollout: rollout, Layout: layout}
-	lower := func(inputs int, body func(*graph.Graph, *graph.Node) *graph.Node, isLoss bool) (*program.Program, error) {
-		p, err := program.Lower(layout, inputs, body, isLoss)
-		if unsupported, ok := errors.AsType[program.UnsupportedError](err); ok {
-			c.Unsupported, err = unsupported, nil
-		}
-		return p, err
-	}
-	var err error
-	c.Body, err = lower(rollout.Inputs, func(g *graph.Graph, input *graph.Node) *graph.Node {
+	traced := rollout
+	traced.Body = func(g *graph.Graph, input *graph.Node) *graph.Node {
 		output := rollout.Body(g, input)
 		c.Outputs = graph.Width(output)
 		return output
-	}, false)
-	if err == nil && rollout.Loss != nil {
-		c.Score, err = lower(c.Outputs, rollout.Loss, true)
 	}
-	return c, err
+	var err error
+	c.Body, err = program.Lower(layout, traced)
+	c.StepOutputs = c.Body.StepOutputs
+	if err := c.tolerate(err); err != nil || rollout.Loss == nil {
+		return c, err
+	}
+	c.Score, err = program.LowerAcrossPaths(c.Outputs, rollout.Loss)
+	return c, c.tolerate(err)
+}
+
+// tolerate notes an operation that Gorgonia's machine can run, and returns any other error.
+func (c *Compiled) tolerate(err error) error {
+	if unsupported, ok := errors.AsType[program.UnsupportedError](err); ok {
+		c.Unsupported = unsupported
+		return nil
+	}
+	return err
 }
 
 // maxThreads is more than any machine can use; each thread costs memory.

@@ -95,6 +95,7 @@ func TestOperationsAgreeWithGorgonia(t *testing.T) {
 		"log":      func(g *graph.Graph, x node) node { return g.Log(g.Sigmoid(x)) },
 		"sqrt":     func(g *graph.Graph, x node) node { return g.Sqrt(g.Sigmoid(x)) },
 		"silu":     (*graph.Graph).SiLU,
+		"select":   func(g *graph.Graph, x node) node { return g.Select(g.Sum(x), g.Sin(x), g.RootOrZero(x)) },
 		"erf":      (*graph.Graph).Erf,
 		"clamp":    func(g *graph.Graph, x node) node { return g.Clamp(x, -0.5, 0.3) },
 		"constant": func(g *graph.Graph, x node) node { return g.Mul(x, g.Constant(1, 2, 3)) },

@@ -19,9 +19,9 @@ func (c *Compiled) Footprint(o Options, rows, paths, steps int) int64 {
 	}
 	tiles := (e.groupLanes + e.tileLanes - 1) / e.tileLanes
 	body := e.prepare(new(tile[float32]), e.body, nil).layOut(e.tileLanes, e.budget/tiles)
-	head := e.prepare(new(tile[float32]), e.body, nil).layOut(kernel.Vector, 0)
+	perRow := e.prepare(new(tile[float32]), e.body, nil).layOut(kernel.Vector, 0)
 	loss := e.prepare(new(tile[float32]), e.loss, nil).layOut(e.groupLanes, e.budget)
-	perWorker := int64(tiles)*int64(body+head) + int64(loss)
+	perWorker := int64(tiles)*int64(body+perRow) + int64(loss)
 	sums := int64(e.chunks+1) * int64(len(e.body.targets))
 	return bytesEach * (int64(min(o.Workers(), e.chunks))*perWorker + sums)
 }

@@ -33,7 +33,7 @@ type plan[T kernel.Float] struct {
 	code      [program.Phases][]instruction[T]
 	constants []T
 	reverses  bool
-	// started and returned cross between a tile and its head: see [program.Program.Borders].
+	// started and returned cross between a tile and its row tile: see [program.Program.Borders].
 	started, returned []program.Value
 	// targets gives the weight that each partial sum belongs to, or −1 for padding.
 	targets []int32

@@ -28,9 +28,9 @@ type tile[T kernel.Float] struct {
 
 	// rowOf has each lane's row, counted from that of the first lane.
 	rowOf []int32
-	// head runs Before once for each row, while headed is set.
-	head   *tile[T]
-	headed bool
+	// rowTile runs Before once for each row, while byRow is set.
+	rowTile *tile[T]
+	byRow   bool
 
 	memory       []T
 	base         [program.Spaces]int
@@ -128,39 +128,6 @@ func (t *tile[T]) value(v program.Value) []T {
 	return t.rows(t.base[s.Space]+s.Row, s.Rows)
 }
 
-// loadInput gives each lane the input of its row.
-func (t *tile[T]) loadInput() {
-	input, width := t.value(t.Input), t.Widths[t.Input]
-	inputs := t.batch.Inputs[t.first/t.batch.Paths*width:]
-	for l, row := range t.rowOf {
-		for c, v := range inputs[int(row)*width:][:width] {
-			input[c*t.lanes+l] = v
-		}
-	}
-}
-
-// load fills a gradient from a matrix with a row per lane.
-func (t *tile[T]) load(v program.Value, from []T) {
-	to, width := t.value(v), t.Widths[v]
-	clear(to)
-	for l := range t.used {
-		for c, x := range from[(t.first+l)*width:][:width] {
-			to[c*t.lanes+l] = x
-		}
-	}
-}
-
-// store writes a value to a matrix with a row per lane.
-func (t *tile[T]) store(v program.Value, to []T) {
-	from, width := t.value(v), t.Widths[v]
-	for l := range t.used {
-		row := to[(t.first+l)*width:][:width]
-		for c := range row {
-			row[c] = from[c*t.lanes+l]
-		}
-	}
-}
-
 func (t *tile[T]) savedState(step int) []T {
 	return t.rows(t.saved+step/t.segment*t.StateRows, t.StateRows)
 }
@@ -232,6 +199,10 @@ func (t *tile[T]) run(phase program.Phase, step int) {
 			k.Route(out, x, y, in.Routing.Ends, in.Routing.Sources, lanes)
 		case program.Noise:
 			t.noise.fill(k, out, t.rows(t.spare, 2), step)
+		case program.Load:
+			t.loadTrack(in.Track, out, step)
+		case program.Store:
+			t.store(x, t.batch.Tracks.of(in.Track), step, t.batch.Steps)
 		case program.Mix:
 			t.mix(in.Mix, out, x)
 		}

@@ -48,6 +48,10 @@ type call[T kernel.Float] struct {
 	scored                                       bool
 }
 
+func (c *call[T]) wanted() program.Wanted {
+	return program.Wanted{Weights: c.weightGrad != nil, Input: c.inputGrad != nil || c.batch.Tracks.InputGrads != nil}
+}
+
 type worker[T kernel.Float] struct {
 	tiles []*tile[T]
 	loss  *tile[T]
@@ -114,7 +118,7 @@ func (e *tiled[T]) tileFor(lanes int) int {
 // cut divides a call on some rows into tiles, groups and chunks.
 func (e *tiled[T]) cut(c call[T], rows int) {
 	e.call, e.byRow = c, Batch[T]{Inputs: c.batch.Inputs, Paths: 1}
-	e.body = e.planFor(e.bodies, e.Body, program.Wanted{Weights: c.weightGrad != nil, Input: c.inputGrad != nil})
+	e.body = e.planFor(e.bodies, e.Body, c.wanted())
 	e.lanes = rows * c.batch.Paths
 	e.tileLanes = e.tileFor(e.lanes)
 	e.groupLanes = e.tileLanes
@@ -189,9 +193,9 @@ func (e *tiled[T]) prepare(t *tile[T], p *plan[T], sums []T) *tile[T] {
 	return t
 }
 
-// headBatch is the batch for a tile's head, or nil if a head would save nothing or
+// perRowBatch is the batch for a tile's row tile, or nil if that would save nothing or
 // each path needs its own gradient of the input.
-func (e *tiled[T]) headBatch(t *tile[T]) *Batch[T] {
+func (e *tiled[T]) perRowBatch(t *tile[T]) *Batch[T] {
 	if e.call.batch.Paths == 1 || t.lanes == kernel.Vector || e.call.inputGrad != nil {
 		return nil
 	}
@@ -206,13 +210,13 @@ func (e *tiled[T]) runGroup(w *worker[T], sums []T, first, lanes int) (loss floa
 	tiles, width := w.tiles[:count], kernel.WholeVectors((lanes+count-1)/count)
 	for i, t := range tiles {
 		e.prepare(t, e.body, sums).open(first+i*width, min(width, lanes-i*width), e.budget/count)
-		t.start(e.headBatch(t))
+		t.start(e.perRowBatch(t))
 		t.forward()
 		if e.call.out != nil {
-			t.store(t.Output, e.call.out)
+			t.store(t.value(t.Output), e.call.out, 0, 1)
 		}
 		if e.call.outGrad != nil {
-			t.load(t.OutputGrad, e.call.outGrad)
+			t.load(t.value(t.OutputGrad), e.call.outGrad, 0, 1)
 		}
 	}
 	if e.call.scored {
@@ -226,7 +230,7 @@ func (e *tiled[T]) runGroup(w *worker[T], sums []T, first, lanes int) (loss floa
 		tiles[i].backward()
 		tiles[i].finish()
 		if e.call.inputGrad != nil {
-			tiles[i].store(e.body.InputGrad, e.call.inputGrad)
+			tiles[i].store(tiles[i].value(e.body.InputGrad), e.call.inputGrad, 0, 1)
 		}
 	}
 	return loss

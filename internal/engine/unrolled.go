@@ -29,13 +29,28 @@ type shape struct {
 	want               program.Wanted
 }
 
+// machine is one unrolled graph, ready to run.
 type machine struct {
-	vm          gorgonia.VM
-	input, seed *graph.Node
-	noises      []*graph.Node
-	parameters  map[*graph.Node]graph.Parameter
-	result      gorgonia.Value
+	vm                 gorgonia.VM
+	input              *graph.Node
+	noises, stepInputs []*graph.Node
+	parameters         map[*graph.Node]graph.Parameter
+	// result is the output or the loss, and stepResults are the steps' outputs.
+	result      *result
+	stepResults []*result
 	grads       map[*graph.Node]*gorgonia.Value
+}
+
+// result is a node whose value is read, and whose gradient is given by a seed.
+type result struct {
+	node, seed *graph.Node
+	value      gorgonia.Value
+}
+
+func newResult(n *graph.Node) *result {
+	r := &result{node: n}
+	gorgonia.Read(n, &r.value)
+	return r
 }
 
 func (e *unrolled[T]) Forward(weights []T, b Batch[T], out []T) error {
@@ -59,45 +74,69 @@ func (e *unrolled[T]) build(s shape) (*machine, error) {
 	}
 	g := graph.New(dtype, s.rows*s.paths, s.paths, e.Layout)
 	m := &machine{input: g.Placeholder(e.Rollout.Inputs), grads: map[*graph.Node]*gorgonia.Value{}}
-	g.Loop = func(state []*graph.Node, width int, step graph.Step) []*graph.Node {
-		for range s.steps {
-			var noise *graph.Node
-			if width > 0 {
-				noise = g.Placeholder(width)
-				m.noises = append(m.noises, noise)
-			}
-			state = step(state, noise)
-		}
-		return state
-	}
+	g.Drive(func(scan graph.Scan) []*graph.Node { return m.unroll(g, scan, s.steps, e.Rollout.StepInputs) })
 	return m, graph.Try(func() {
-		result := e.Rollout.Body(g, m.input)
+		output := e.Rollout.Body(g, m.input)
 		if s.scored {
-			result = e.Rollout.Loss(g, result)
+			g.Drive(nil)
+			output = e.Rollout.Loss(g, output)
 		}
 		m.parameters = g.Parameters()
-		gorgonia.Read(result, &m.result)
-
-		// Grad refuses a node that does not reach the cost.
-		wrt := slices.DeleteFunc(leaves(result, map[*graph.Node]bool{}), func(n *graph.Node) bool {
-			_, trained := m.parameters[n]
-			return (!trained || !s.want.Weights) && (n != m.input || !s.want.Input)
-		})
-		if len(wrt) > 0 {
-			m.seed = g.Placeholder(graph.Width(result))
-			grads, err := gorgonia.Grad(gorgonia.Must(gorgonia.Sum(g.Mul(result, m.seed))), wrt...)
-			if err != nil {
-				panic(err)
-			}
-			for i, n := range wrt {
-				m.grads[n] = new(gorgonia.Value)
-				gorgonia.Read(grads[i], m.grads[n])
-			}
+		m.result = newResult(output)
+		if s.want != (program.Wanted{}) {
+			m.differentiate(g, s.want)
 		}
 		m.vm = gorgonia.NewTapeMachine(g.Expr)
 	})
 }
 
+func (m *machine) unroll(g *graph.Graph, scan graph.Scan, steps, inputs int) []*graph.Node {
+	placeholder := func(width int, all *[]*graph.Node) *graph.Node {
+		if width == 0 {
+			return nil
+		}
+		*all = append(*all, g.Placeholder(width))
+		return (*all)[len(*all)-1]
+	}
+	state := scan.Start
+	for range steps {
+		var output *graph.Node
+		state, output = scan.Step(state, placeholder(scan.Noise, &m.noises), placeholder(inputs, &m.stepInputs))
+		if output != nil {
+			m.stepResults = append(m.stepResults, newResult(output))
+		}
+	}
+	return state
+}
+
+func (m *machine) differentiate(g *graph.Graph, want program.Wanted) {
+	var terms []*graph.Node
+	for _, r := range append([]*result{m.result}, m.stepResults...) {
+		r.seed = g.Placeholder(graph.Width(r.node))
+		terms = append(terms, g.Sum(g.Mul(r.node, r.seed)))
+	}
+	cost := g.Add(terms[0], terms[1:]...)
+	// Grad refuses a node that does not reach the cost.
+	wanted := slices.DeleteFunc(leaves(cost, map[*graph.Node]bool{}), func(n *graph.Node) bool {
+		if _, trained := m.parameters[n]; trained {
+			return !want.Weights
+		}
+		return !want.Input || n != m.input && !slices.Contains(m.stepInputs, n)
+	})
+	if len(wanted) == 0 {
+		return
+	}
+	grads, err := gorgonia.Grad(gorgonia.Must(gorgonia.Sum(cost)), wanted...)
+	if err != nil {
+		panic(err)
+	}
+	for i, n := range wanted {
+		m.grads[n] = new(gorgonia.Value)
+		gorgonia.Read(grads[i], m.grads[n])
+	}
+}
+
+// leaves lists the inputs that a gradient of n reaches.
 func leaves(n *graph.Node, seen map[*graph.Node]bool) (found []*graph.Node) {
 	if seen[n] {
 		return nil
@@ -106,8 +145,12 @@ func leaves(n *graph.Node, seen map[*graph.Node]bool) (found []*graph.Node) {
 	if n.Op() == nil {
 		return []*graph.Node{n}
 	}
-	for _, operand := range graph.Operands(n) {
-		found = append(found, leaves(operand, seen)...)
+	operands := graph.Operands(n)
+	op, differentiable := n.Op().(gorgonia.SDOp)
+	for i, operand := range operands {
+		if !differentiable || op.DiffWRT(len(operands))[i] {
+			found = append(found, leaves(operand, seen)...)
+		}
 	}
 	return found
 }
@@ -118,7 +161,7 @@ func (e *unrolled[T]) run(c call[T]) (loss float64, err error) {
 	s := shape{
 		rows:  max(2, min(rows, machineLanes/b.Paths)), // Gorgonia treats one row as a vector
 		paths: b.Paths, steps: b.Steps, scored: c.scored,
-		want: program.Wanted{Weights: c.weightGrad != nil, Input: c.inputGrad != nil},
+		want: c.wanted(),
 	}
 	m := e.machines[s]
 	if m == nil {
@@ -128,59 +171,110 @@ func (e *unrolled[T]) run(c call[T]) (loss float64, err error) {
 		e.machines[s] = m
 	}
 	clear(c.weightGrad)
+	clear(c.inputGrad)
+	clear(b.Tracks.InputGrads)
 	lanes := rows * b.Paths
 	for first := 0; first < lanes; first += s.rows * b.Paths {
-		used := min(s.rows*b.Paths, lanes-first)
-		if err := e.runPart(m, c, first, used); err != nil {
+		p := part[T]{machine: m, call: &c, first: first, used: min(s.rows*b.Paths, lanes-first), lanes: lanes}
+		if err := p.run(); err != nil {
 			return 0, fmt.Errorf("on Gorgonia's machine: %w", err)
 		}
-		result := graph.Numbers(m.result)
-		loss += floats.Sum(result[:used]) / float64(lanes)
-		if c.out != nil {
-			copy(c.out[first*e.Outputs:], graph.Convert[T](result[:used*e.Outputs]))
-		}
-		for n, value := range m.grads {
-			grad := graph.Convert[T](graph.Numbers(*value))
-			if n == m.input {
-				copy(c.inputGrad[first*e.Rollout.Inputs:], grad[:used*e.Rollout.Inputs])
-				continue
-			}
-			for i, v := range grad {
-				c.weightGrad[m.parameters[n].Offset+i] += v
-			}
-		}
+		loss += floats.Sum(graph.Numbers(m.result.value)[:p.used]) / float64(lanes)
+		p.collect()
 	}
 	return loss, nil
 }
 
-// runPart runs used lanes from first on. Further lanes repeat the last, with a zero seed.
-func (e *unrolled[T]) runPart(m *machine, c call[T], first, used int) error {
-	b, width := &c.batch, e.Rollout.Inputs
-	values := map[*graph.Node][]T{}
-	ids := make([]uint32, m.input.Shape()[0])
-	for l := range ids {
-		lane := first + min(l, used-1)
-		ids[l], values[m.input] = b.id(lane), append(values[m.input], b.Inputs[lane/b.Paths*width:][:width]...)
+// part is used lanes of a call from first on. The machine's further lanes repeat the last, with a zero seed.
+type part[T kernel.Float] struct {
+	*machine
+	*call[T]
+	first, used, lanes int
+}
+
+func (p part[T]) lane(l int) int { return p.first + min(l, p.used-1) }
+
+// byRow gives each lane of a node its row's values at one of some steps.
+func (p part[T]) byRow(n *graph.Node, from []T, step, steps int) (values []T) {
+	width := graph.Width(n)
+	for l := range n.Shape()[0] {
+		row := p.lane(l) / p.batch.Paths
+		values = append(values, from[(row*steps+step)*width:][:width]...)
 	}
-	for step, n := range m.noises {
+	return values
+}
+
+// seedFrom is the seed of a result, given the gradients of all lanes, or none.
+func (p part[T]) seedFrom(r *result, grads []T, step, steps int) []T {
+	width := graph.Width(r.node)
+	seed := make([]T, r.node.Shape().TotalSize())
+	for l := 0; l < p.used && grads != nil; l++ {
+		copy(seed[l*width:], grads[((p.first+l)*steps+step)*width:][:width])
+	}
+	return seed
+}
+
+// deliver writes a value's lanes to a matrix of the caller's, if there is one.
+func (p part[T]) deliver(value gorgonia.Value, to []T, step, steps int) {
+	numbers := graph.Convert[T](graph.Numbers(value))
+	width := len(numbers) / p.input.Shape()[0]
+	for l := 0; l < p.used && to != nil; l++ {
+		copy(to[((p.first+l)*steps+step)*width:], numbers[l*width:][:width])
+	}
+}
+
+func (p part[T]) run() error {
+	b := &p.batch
+	values := map[*graph.Node][]T{p.input: p.byRow(p.input, b.Inputs, 0, 1)}
+	ids := make([]uint32, p.input.Shape()[0])
+	for l := range ids {
+		ids[l] = b.id(p.lane(l))
+	}
+	for step, n := range p.noises {
 		values[n] = StepNoise[T](b.Key, ids, step, graph.Width(n))
 	}
-	for n, p := range m.parameters {
-		values[n] = c.weights[p.Offset:][:p.Size()]
+	for step, n := range p.stepInputs {
+		values[n] = p.byRow(n, b.Tracks.Inputs, step, b.Steps)
 	}
-	if m.seed != nil {
-		values[m.seed] = make([]T, m.seed.Shape().TotalSize())
-		if c.scored {
-			copy(values[m.seed], slices.Repeat([]T{1 / T(len(b.Inputs)/width*b.Paths)}, used))
-		} else {
-			copy(values[m.seed], c.outGrad[first*e.Outputs:][:used*e.Outputs])
+	for n, parameter := range p.parameters {
+		values[n] = p.weights[parameter.Offset:][:parameter.Size()]
+	}
+	if p.result.seed != nil {
+		outGrad := p.outGrad
+		if p.scored {
+			outGrad = slices.Repeat([]T{1 / T(p.lanes)}, p.first+p.used)
+		}
+		values[p.result.seed] = p.seedFrom(p.result, outGrad, 0, 1)
+		for step, r := range p.stepResults {
+			values[r.seed] = p.seedFrom(r, b.Tracks.OutputGrads, step, b.Steps)
 		}
 	}
 	for n, numbers := range values {
-		if err := gorgonia.Let(n, graph.NewTensor(n.Dtype(), n.Shape()[0], n.Shape()[1], graph.Convert[float64](numbers))); err != nil {
+		value := graph.NewTensor(n.Dtype(), n.Shape()[0], n.Shape()[1], graph.Convert[float64](numbers))
+		if err := gorgonia.Let(n, value); err != nil {
 			return err
 		}
 	}
-	m.vm.Reset()
-	return m.vm.RunAll()
+	p.vm.Reset()
+	return p.vm.RunAll()
+}
+
+// collect hands the outputs and the gradients to the caller.
+func (p part[T]) collect() {
+	tracks, steps := &p.batch.Tracks, p.batch.Steps
+	p.deliver(p.result.value, p.out, 0, 1)
+	for step, r := range p.stepResults {
+		p.deliver(r.value, tracks.Outputs, step, steps)
+	}
+	for n, grad := range p.grads {
+		if step := slices.Index(p.stepInputs, n); step >= 0 {
+			p.deliver(*grad, tracks.InputGrads, step, steps)
+		} else if n == p.input {
+			p.deliver(*grad, p.inputGrad, 0, 1)
+		} else {
+			for i, v := range graph.Numbers(*grad) {
+				p.weightGrad[p.parameters[n].Offset+i] += T(v)
+			}
+		}
+	}
 }

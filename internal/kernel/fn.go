@@ -26,6 +26,7 @@ const (
 	SigmoidGrad           // x(1 − x)·y
 	SiLUGrad              // SiLU′(x)·y
 	MulAdd                // x·y + z
+	Select                // y where x > 0, else z
 	fnCount
 )
 
@@ -39,3 +40,13 @@ func (fn Fn) Arity() int {
 	}
 	return 3
 }
+
+var names = [fnCount]string{
+	"Affine", "Clamp", "Step", "Tanh", "Sigmoid", "SiLU", "Exp", "Log", "Sqrt", "Erf", "Sin", "Add", "Mul", "Div",
+	"AddScaled", "ClampGrad", "TanhGrad", "SigmoidGrad", "SiLUGrad", "MulAdd", "Select",
+}
+
+func (fn Fn) String() string { return names[fn] }
+
+// Of evaluates a function from Tanh to Sin.
+func (fn Fn) Of(x float64) float64 { return transcendental[fn](x) }

@@ -105,9 +105,9 @@ func (s *Set[T]) Route(out, x, addend []T, ends, sources []int32, lanes int) {
 	s.route(out, x, addend, ends, sources, lanes)
 }
 
-// Spread sets lane l of each row of out to lane sources[l] of that row of x, which has
+// Expand sets lane l of each row of out to lane sources[l] of that row of x, which has
 // columns lanes. The sources go up in steps of 0 or 1, and x needs a Vector of spare capacity.
-func (s *Set[T]) Spread(out, x []T, sources []int32, rows, columns int) {
+func (s *Set[T]) Expand(out, x []T, sources []int32, rows, columns int) {
 	s.spread(out[:rows*len(sources)], x[:rows*columns+Vector], sources, rows, columns)
 }
 

@@ -48,7 +48,7 @@ func TestMapsAgreeWithPortable(t *testing.T) {
 		for _, n := range []int{16, 48, 64, 4016} {
 			x, y, z := random(rng, n), random(rng, n), random(rng, n)
 			x[3], x[4], x[5] = float32(math.NaN()), 20, -20
-			agree(t, "map "+string('A'+rune(fn)), make([]float32, n), 3e-6, func(s *Set[float32], out []float32) {
+			agree(t, fn.String(), make([]float32, n), 3e-6, func(s *Set[float32], out []float32) {
 				s.Map(fn, out, x, y, z, -0.7, 1.3)
 			})
 		}
@@ -87,7 +87,7 @@ func TestMatrixKernelsAgreeWithPortable(t *testing.T) {
 		for l := 1; l < lanes; l++ {
 			picks[l] = picks[l-1] + min(1, rng.Int32N(int32(outs)))
 		}
-		agree(t, "spread", out, 0, func(s *Set[float32], out []float32) { s.Spread(out, dy, picks, outs, lanes) })
+		agree(t, "spread", out, 0, func(s *Set[float32], out []float32) { s.Expand(out, dy, picks, outs, lanes) })
 
 		var ends, sources []int32
 		for range outs {

@@ -65,6 +65,9 @@ func mapSiLUGradAVX512(out []float32, x []float32, y []float32, z []float32, a f
 func mapMulAddAVX512(out []float32, x []float32, y []float32, z []float32, a float32, b float32)
 
 //go:noescape
+func mapSelectAVX512(out []float32, x []float32, y []float32, z []float32, a float32, b float32)
+
+//go:noescape
 func normalsAVX512(out []float32, ids []uint32, pairs int, key0 uint32, key1 uint32, counter uint32)
 
 //go:noescape
@@ -150,6 +153,9 @@ func mapSiLUGradAVX2(out []float32, x []float32, y []float32, z []float32, a flo
 
 //go:noescape
 func mapMulAddAVX2(out []float32, x []float32, y []float32, z []float32, a float32, b float32)
+
+//go:noescape
+func mapSelectAVX2(out []float32, x []float32, y []float32, z []float32, a float32, b float32)
 
 //go:noescape
 func normalsAVX2(out []float32, ids []uint32, pairs int, key0 uint32, key1 uint32, counter uint32)

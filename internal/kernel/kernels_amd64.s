@@ -1874,6 +1874,71 @@ l80:
 	VZEROUPPER
 	RET
 
+// func mapSelectAVX512(out []float32, x []float32, y []float32, z []float32, a float32, b float32)
+// Requires: AVX, AVX512F
+TEXT ·mapSelectAVX512(SB), NOSPLIT, $0-104
+	MOVQ out_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ z_base+72(FP), BX
+	MOVQ out_len+8(FP), SI
+	SHLQ $0x02, SI
+	XORQ DI, DI
+	CMPQ SI, $0x00000100
+	JL   l82
+
+l81:
+	VMOVUPS      (CX)(DI*1), Z0
+	VMOVUPS      64(CX)(DI*1), Z1
+	VMOVUPS      128(CX)(DI*1), Z2
+	VMOVUPS      192(CX)(DI*1), Z3
+	VMOVUPS      (DX)(DI*1), Z4
+	VMOVUPS      64(DX)(DI*1), Z5
+	VMOVUPS      128(DX)(DI*1), Z6
+	VMOVUPS      192(DX)(DI*1), Z7
+	VMOVUPS      (BX)(DI*1), Z8
+	VMOVUPS      64(BX)(DI*1), Z9
+	VMOVUPS      128(BX)(DI*1), Z10
+	VMOVUPS      192(BX)(DI*1), Z11
+	VBROADCASTSS c00000000<>+0(SB), Z12
+	VCMPPS       $0x01, Z0, Z12, K1
+	VBLENDMPS    Z4, Z8, K1, Z13
+	VCMPPS       $0x01, Z1, Z12, K1
+	VBLENDMPS    Z5, Z9, K1, Z14
+	VCMPPS       $0x01, Z2, Z12, K1
+	VBLENDMPS    Z6, Z10, K1, Z15
+	VCMPPS       $0x01, Z3, Z12, K1
+	VBLENDMPS    Z7, Z11, K1, Z16
+	VMOVUPS      Z13, (AX)(DI*1)
+	VMOVUPS      Z14, 64(AX)(DI*1)
+	VMOVUPS      Z15, 128(AX)(DI*1)
+	VMOVUPS      Z16, 192(AX)(DI*1)
+	ADDQ         $0x00000100, DI
+	SUBQ         $0x00000100, SI
+	CMPQ         SI, $0x00000100
+	JGE          l81
+
+l82:
+	CMPQ SI, $0x00000040
+	JL   l84
+
+l83:
+	VMOVUPS      (CX)(DI*1), Z0
+	VMOVUPS      (DX)(DI*1), Z1
+	VMOVUPS      (BX)(DI*1), Z2
+	VBROADCASTSS c00000000<>+0(SB), Z3
+	VCMPPS       $0x01, Z0, Z3, K1
+	VBLENDMPS    Z1, Z2, K1, Z17
+	VMOVUPS      Z17, (AX)(DI*1)
+	ADDQ         $0x00000040, DI
+	SUBQ         $0x00000040, SI
+	CMPQ         SI, $0x00000040
+	JGE          l83
+
+l84:
+	VZEROUPPER
+	RET
+
 // func normalsAVX512(out []float32, ids []uint32, pairs int, key0 uint32, key1 uint32, counter uint32)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·normalsAVX512(SB), NOSPLIT, $0-68
@@ -1883,15 +1948,15 @@ TEXT ·normalsAVX512(SB), NOSPLIT, $0-68
 	MOVQ ids_len+32(FP), BX
 	SHLQ $0x02, BX
 	CMPQ DX, $0x00000002
-	JL   l82
+	JL   l86
 
-l81:
+l85:
 	MOVQ BX, SI
 	XORQ DI, DI
 	CMPQ SI, $0x00000100
-	JL   l84
+	JL   l88
 
-l83:
+l87:
 	VMOVUPS      (CX)(DI*1), Z0
 	VMOVUPS      64(CX)(DI*1), Z1
 	VMOVUPS      128(CX)(DI*1), Z2
@@ -2949,13 +3014,13 @@ l83:
 	ADDQ         $0x00000100, DI
 	SUBQ         $0x00000100, SI
 	CMPQ         SI, $0x00000100
-	JGE          l83
+	JGE          l87
 
-l84:
+l88:
 	CMPQ SI, $0x00000040
-	JL   l86
+	JL   l90
 
-l85:
+l89:
 	VMOVUPS      (CX)(DI*1), Z0
 	VBROADCASTSS counter+64(FP), Z1
 	VBROADCASTSS c00000000<>+0(SB), Z2
@@ -3281,26 +3346,26 @@ l85:
 	ADDQ         $0x00000040, DI
 	SUBQ         $0x00000040, SI
 	CMPQ         SI, $0x00000040
-	JGE          l85
+	JGE          l89
 
-l86:
+l90:
 	ADDL $0x02, counter+64(FP)
 	LEAQ (AX)(BX*4), AX
 	SUBQ $0x00000002, DX
 	CMPQ DX, $0x00000002
-	JGE  l81
+	JGE  l85
 
-l82:
+l86:
 	CMPQ DX, $0x00000001
-	JL   l88
+	JL   l92
 
-l87:
+l91:
 	MOVQ BX, SI
 	XORQ DI, DI
 	CMPQ SI, $0x00000100
-	JL   l90
+	JL   l94
 
-l89:
+l93:
 	VMOVUPS      (CX)(DI*1), Z0
 	VMOVUPS      64(CX)(DI*1), Z1
 	VMOVUPS      128(CX)(DI*1), Z2
@@ -3839,13 +3904,13 @@ l89:
 	ADDQ         $0x00000100, DI
 	SUBQ         $0x00000100, SI
 	CMPQ         SI, $0x00000100
-	JGE          l89
+	JGE          l93
 
-l90:
+l94:
 	CMPQ SI, $0x00000040
-	JL   l92
+	JL   l96
 
-l91:
+l95:
 	VMOVUPS      (CX)(DI*1), Z0
 	VBROADCASTSS counter+64(FP), Z1
 	VBROADCASTSS c00000000<>+0(SB), Z2
@@ -4018,16 +4083,16 @@ l91:
 	ADDQ         $0x00000040, DI
 	SUBQ         $0x00000040, SI
 	CMPQ         SI, $0x00000040
-	JGE          l91
+	JGE          l95
 
-l92:
+l96:
 	ADDL $0x01, counter+64(FP)
 	LEAQ (AX)(BX*2), AX
 	SUBQ $0x00000001, DX
 	CMPQ DX, $0x00000001
-	JGE  l87
+	JGE  l91
 
-l88:
+l92:
 	VZEROUPPER
 	RET
 
@@ -4077,11 +4142,11 @@ TEXT ·dense16AVX512(SB), NOSPLIT, $0-160
 	CMPQ    bias_len+80(FP), $0x00000000
 	CMOVQNE bias_base+72(FP), R8
 	CMPQ    DX, $0x00000008
-	JL      l94
+	JL      l98
 
-l93:
+l97:
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l95
+	JE           l99
 	VBROADCASTSS (R8), Z0
 	ADDQ         $0x04, R8
 	VBROADCASTSS (R8), Z1
@@ -4098,11 +4163,11 @@ l93:
 	ADDQ         $0x04, R8
 	VBROADCASTSS (R8), Z7
 	ADDQ         $0x04, R8
-	JMP          l96
+	JMP          l100
 
-l95:
+l99:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l97
+	JE      l101
 	VMOVUPS (R8), Z0
 	ADDQ    DI, R8
 	VMOVUPS (R8), Z1
@@ -4119,9 +4184,9 @@ l95:
 	ADDQ    DI, R8
 	VMOVUPS (R8), Z7
 	ADDQ    DI, R8
-	JMP     l98
+	JMP     l102
 
-l97:
+l101:
 	VXORPS Z0, Z0, Z0
 	ADDQ   DI, R8
 	VXORPS Z1, Z1, Z1
@@ -4139,8 +4204,8 @@ l97:
 	VXORPS Z7, Z7, Z7
 	ADDQ   DI, R8
 
-l98:
-l96:
+l102:
+l100:
 	MOVQ x_base+24(FP), R9
 	MOVQ CX, R10
 	LEAQ (R10)(BX*2), R11
@@ -4149,9 +4214,9 @@ l96:
 	ADDQ BX, R12
 	MOVQ ins+128(FP), R13
 	CMPQ R13, $0x00000001
-	JL   l100
+	JL   l104
 
-l99:
+l103:
 	VMOVUPS      (R9), Z8
 	VBROADCASTSS (R10), Z9
 	VFMADD231PS  Z8, Z9, Z0
@@ -4175,9 +4240,9 @@ l99:
 	ADDQ         SI, R12
 	SUBQ         $0x00000001, R13
 	CMPQ         R13, $0x00000001
-	JGE          l99
+	JGE          l103
 
-l100:
+l104:
 	VMOVUPS Z0, (AX)
 	ADDQ    DI, AX
 	ADDQ    BX, CX
@@ -4204,15 +4269,15 @@ l100:
 	ADDQ    BX, CX
 	SUBQ    $0x00000008, DX
 	CMPQ    DX, $0x00000008
-	JGE     l93
+	JGE     l97
 
-l94:
+l98:
 	CMPQ DX, $0x00000004
-	JL   l102
+	JL   l106
 
-l101:
+l105:
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l103
+	JE           l107
 	VBROADCASTSS (R8), Z0
 	ADDQ         $0x04, R8
 	VBROADCASTSS (R8), Z1
@@ -4221,11 +4286,11 @@ l101:
 	ADDQ         $0x04, R8
 	VBROADCASTSS (R8), Z3
 	ADDQ         $0x04, R8
-	JMP          l104
+	JMP          l108
 
-l103:
+l107:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l105
+	JE      l109
 	VMOVUPS (R8), Z0
 	ADDQ    DI, R8
 	VMOVUPS (R8), Z1
@@ -4234,9 +4299,9 @@ l103:
 	ADDQ    DI, R8
 	VMOVUPS (R8), Z3
 	ADDQ    DI, R8
-	JMP     l106
+	JMP     l110
 
-l105:
+l109:
 	VXORPS Z0, Z0, Z0
 	ADDQ   DI, R8
 	VXORPS Z1, Z1, Z1
@@ -4246,17 +4311,17 @@ l105:
 	VXORPS Z3, Z3, Z3
 	ADDQ   DI, R8
 
-l106:
-l104:
+l110:
+l108:
 	MOVQ x_base+24(FP), R9
 	MOVQ CX, R10
 	LEAQ (R10)(BX*2), R11
 	ADDQ BX, R11
 	MOVQ ins+128(FP), R12
 	CMPQ R12, $0x00000001
-	JL   l108
+	JL   l112
 
-l107:
+l111:
 	VMOVUPS      (R9), Z4
 	VBROADCASTSS (R10), Z5
 	VFMADD231PS  Z4, Z5, Z0
@@ -4271,9 +4336,9 @@ l107:
 	ADDQ         SI, R11
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l107
+	JGE          l111
 
-l108:
+l112:
 	VMOVUPS Z0, (AX)
 	ADDQ    DI, AX
 	ADDQ    BX, CX
@@ -4288,45 +4353,45 @@ l108:
 	ADDQ    BX, CX
 	SUBQ    $0x00000004, DX
 	CMPQ    DX, $0x00000004
-	JGE     l101
+	JGE     l105
 
-l102:
+l106:
 	CMPQ DX, $0x00000002
-	JL   l110
+	JL   l114
 
-l109:
+l113:
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l111
+	JE           l115
 	VBROADCASTSS (R8), Z0
 	ADDQ         $0x04, R8
 	VBROADCASTSS (R8), Z1
 	ADDQ         $0x04, R8
-	JMP          l112
+	JMP          l116
 
-l111:
+l115:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l113
+	JE      l117
 	VMOVUPS (R8), Z0
 	ADDQ    DI, R8
 	VMOVUPS (R8), Z1
 	ADDQ    DI, R8
-	JMP     l114
+	JMP     l118
 
-l113:
+l117:
 	VXORPS Z0, Z0, Z0
 	ADDQ   DI, R8
 	VXORPS Z1, Z1, Z1
 	ADDQ   DI, R8
 
-l114:
-l112:
+l118:
+l116:
 	MOVQ x_base+24(FP), R9
 	MOVQ CX, R10
 	MOVQ ins+128(FP), R11
 	CMPQ R11, $0x00000001
-	JL   l116
+	JL   l120
 
-l115:
+l119:
 	VMOVUPS      (R9), Z2
 	VBROADCASTSS (R10), Z3
 	VFMADD231PS  Z2, Z3, Z0
@@ -4336,9 +4401,9 @@ l115:
 	ADDQ         SI, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l115
+	JGE          l119
 
-l116:
+l120:
 	VMOVUPS Z0, (AX)
 	ADDQ    DI, AX
 	ADDQ    BX, CX
@@ -4347,39 +4412,39 @@ l116:
 	ADDQ    BX, CX
 	SUBQ    $0x00000002, DX
 	CMPQ    DX, $0x00000002
-	JGE     l109
+	JGE     l113
 
-l110:
+l114:
 	CMPQ DX, $0x00000001
-	JL   l118
-
-l117:
-	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l119
-	VBROADCASTSS (R8), Z0
-	ADDQ         $0x04, R8
-	JMP          l120
-
-l119:
-	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l121
-	VMOVUPS (R8), Z0
-	ADDQ    DI, R8
-	JMP     l122
+	JL   l122
 
 l121:
+	CMPQ         bias_len+80(FP), $0x00000000
+	JE           l123
+	VBROADCASTSS (R8), Z0
+	ADDQ         $0x04, R8
+	JMP          l124
+
+l123:
+	CMPQ    addend_len+104(FP), $0x00000000
+	JE      l125
+	VMOVUPS (R8), Z0
+	ADDQ    DI, R8
+	JMP     l126
+
+l125:
 	VXORPS Z0, Z0, Z0
 	ADDQ   DI, R8
 
-l122:
-l120:
+l126:
+l124:
 	MOVQ x_base+24(FP), R9
 	MOVQ CX, R10
 	MOVQ ins+128(FP), R11
 	CMPQ R11, $0x00000001
-	JL   l124
+	JL   l128
 
-l123:
+l127:
 	VMOVUPS      (R9), Z1
 	VBROADCASTSS (R10), Z2
 	VFMADD231PS  Z1, Z2, Z0
@@ -4387,17 +4452,17 @@ l123:
 	ADDQ         SI, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l123
+	JGE          l127
 
-l124:
+l128:
 	VMOVUPS Z0, (AX)
 	ADDQ    DI, AX
 	ADDQ    BX, CX
 	SUBQ    $0x00000001, DX
 	CMPQ    DX, $0x00000001
-	JGE     l117
+	JGE     l121
 
-l118:
+l122:
 	VZEROUPPER
 	RET
 
@@ -4417,11 +4482,11 @@ TEXT ·dense32AVX512(SB), NOSPLIT, $0-160
 	CMPQ    bias_len+80(FP), $0x00000000
 	CMOVQNE bias_base+72(FP), R8
 	CMPQ    DX, $0x00000008
-	JL      l126
+	JL      l130
 
-l125:
+l129:
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l127
+	JE           l131
 	VBROADCASTSS (R8), Z0
 	VBROADCASTSS (R8), Z1
 	ADDQ         $0x04, R8
@@ -4446,11 +4511,11 @@ l125:
 	VBROADCASTSS (R8), Z14
 	VBROADCASTSS (R8), Z15
 	ADDQ         $0x04, R8
-	JMP          l128
+	JMP          l132
 
-l127:
+l131:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l129
+	JE      l133
 	VMOVUPS (R8), Z0
 	VMOVUPS 64(R8), Z1
 	ADDQ    DI, R8
@@ -4475,9 +4540,9 @@ l127:
 	VMOVUPS (R8), Z14
 	VMOVUPS 64(R8), Z15
 	ADDQ    DI, R8
-	JMP     l130
+	JMP     l134
 
-l129:
+l133:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	ADDQ   DI, R8
@@ -4503,8 +4568,8 @@ l129:
 	VXORPS Z15, Z15, Z15
 	ADDQ   DI, R8
 
-l130:
-l128:
+l134:
+l132:
 	MOVQ x_base+24(FP), R9
 	MOVQ CX, R10
 	LEAQ (R10)(BX*2), R11
@@ -4513,9 +4578,9 @@ l128:
 	ADDQ BX, R12
 	MOVQ ins+128(FP), R13
 	CMPQ R13, $0x00000001
-	JL   l132
+	JL   l136
 
-l131:
+l135:
 	VMOVUPS      (R9), Z16
 	VMOVUPS      64(R9), Z17
 	VBROADCASTSS (R10), Z18
@@ -4548,9 +4613,9 @@ l131:
 	ADDQ         SI, R12
 	SUBQ         $0x00000001, R13
 	CMPQ         R13, $0x00000001
-	JGE          l131
+	JGE          l135
 
-l132:
+l136:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	ADDQ    DI, AX
@@ -4585,15 +4650,15 @@ l132:
 	ADDQ    BX, CX
 	SUBQ    $0x00000008, DX
 	CMPQ    DX, $0x00000008
-	JGE     l125
+	JGE     l129
 
-l126:
+l130:
 	CMPQ DX, $0x00000004
-	JL   l134
+	JL   l138
 
-l133:
+l137:
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l135
+	JE           l139
 	VBROADCASTSS (R8), Z0
 	VBROADCASTSS (R8), Z1
 	ADDQ         $0x04, R8
@@ -4606,11 +4671,11 @@ l133:
 	VBROADCASTSS (R8), Z6
 	VBROADCASTSS (R8), Z7
 	ADDQ         $0x04, R8
-	JMP          l136
+	JMP          l140
 
-l135:
+l139:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l137
+	JE      l141
 	VMOVUPS (R8), Z0
 	VMOVUPS 64(R8), Z1
 	ADDQ    DI, R8
@@ -4623,9 +4688,9 @@ l135:
 	VMOVUPS (R8), Z6
 	VMOVUPS 64(R8), Z7
 	ADDQ    DI, R8
-	JMP     l138
+	JMP     l142
 
-l137:
+l141:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	ADDQ   DI, R8
@@ -4639,17 +4704,17 @@ l137:
 	VXORPS Z7, Z7, Z7
 	ADDQ   DI, R8
 
-l138:
-l136:
+l142:
+l140:
 	MOVQ x_base+24(FP), R9
 	MOVQ CX, R10
 	LEAQ (R10)(BX*2), R11
 	ADDQ BX, R11
 	MOVQ ins+128(FP), R12
 	CMPQ R12, $0x00000001
-	JL   l140
+	JL   l144
 
-l139:
+l143:
 	VMOVUPS      (R9), Z8
 	VMOVUPS      64(R9), Z9
 	VBROADCASTSS (R10), Z10
@@ -4669,9 +4734,9 @@ l139:
 	ADDQ         SI, R11
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l139
+	JGE          l143
 
-l140:
+l144:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	ADDQ    DI, AX
@@ -4690,35 +4755,35 @@ l140:
 	ADDQ    BX, CX
 	SUBQ    $0x00000004, DX
 	CMPQ    DX, $0x00000004
-	JGE     l133
+	JGE     l137
 
-l134:
+l138:
 	CMPQ DX, $0x00000002
-	JL   l142
+	JL   l146
 
-l141:
+l145:
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l143
+	JE           l147
 	VBROADCASTSS (R8), Z0
 	VBROADCASTSS (R8), Z1
 	ADDQ         $0x04, R8
 	VBROADCASTSS (R8), Z2
 	VBROADCASTSS (R8), Z3
 	ADDQ         $0x04, R8
-	JMP          l144
+	JMP          l148
 
-l143:
+l147:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l145
+	JE      l149
 	VMOVUPS (R8), Z0
 	VMOVUPS 64(R8), Z1
 	ADDQ    DI, R8
 	VMOVUPS (R8), Z2
 	VMOVUPS 64(R8), Z3
 	ADDQ    DI, R8
-	JMP     l146
+	JMP     l150
 
-l145:
+l149:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	ADDQ   DI, R8
@@ -4726,15 +4791,15 @@ l145:
 	VXORPS Z3, Z3, Z3
 	ADDQ   DI, R8
 
-l146:
-l144:
+l150:
+l148:
 	MOVQ x_base+24(FP), R9
 	MOVQ CX, R10
 	MOVQ ins+128(FP), R11
 	CMPQ R11, $0x00000001
-	JL   l148
+	JL   l152
 
-l147:
+l151:
 	VMOVUPS      (R9), Z4
 	VMOVUPS      64(R9), Z5
 	VBROADCASTSS (R10), Z6
@@ -4747,9 +4812,9 @@ l147:
 	ADDQ         SI, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l147
+	JGE          l151
 
-l148:
+l152:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	ADDQ    DI, AX
@@ -4760,42 +4825,42 @@ l148:
 	ADDQ    BX, CX
 	SUBQ    $0x00000002, DX
 	CMPQ    DX, $0x00000002
-	JGE     l141
+	JGE     l145
 
-l142:
+l146:
 	CMPQ DX, $0x00000001
-	JL   l150
+	JL   l154
 
-l149:
+l153:
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l151
+	JE           l155
 	VBROADCASTSS (R8), Z0
 	VBROADCASTSS (R8), Z1
 	ADDQ         $0x04, R8
-	JMP          l152
+	JMP          l156
 
-l151:
+l155:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l153
+	JE      l157
 	VMOVUPS (R8), Z0
 	VMOVUPS 64(R8), Z1
 	ADDQ    DI, R8
-	JMP     l154
+	JMP     l158
 
-l153:
+l157:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	ADDQ   DI, R8
 
-l154:
-l152:
+l158:
+l156:
 	MOVQ x_base+24(FP), R9
 	MOVQ CX, R10
 	MOVQ ins+128(FP), R11
 	CMPQ R11, $0x00000001
-	JL   l156
+	JL   l160
 
-l155:
+l159:
 	VMOVUPS      (R9), Z2
 	VMOVUPS      64(R9), Z3
 	VBROADCASTSS (R10), Z4
@@ -4805,18 +4870,18 @@ l155:
 	ADDQ         SI, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l155
+	JGE          l159
 
-l156:
+l160:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	ADDQ    DI, AX
 	ADDQ    BX, CX
 	SUBQ    $0x00000001, DX
 	CMPQ    DX, $0x00000001
-	JGE     l149
+	JGE     l153
 
-l150:
+l154:
 	VZEROUPPER
 	RET
 
@@ -4836,11 +4901,11 @@ TEXT ·dense48AVX512(SB), NOSPLIT, $0-160
 	CMPQ    bias_len+80(FP), $0x00000000
 	CMOVQNE bias_base+72(FP), R8
 	CMPQ    DX, $0x00000006
-	JL      l158
+	JL      l162
 
-l157:
+l161:
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l159
+	JE           l163
 	VBROADCASTSS (R8), Z0
 	VBROADCASTSS (R8), Z1
 	VBROADCASTSS (R8), Z2
@@ -4865,11 +4930,11 @@ l157:
 	VBROADCASTSS (R8), Z16
 	VBROADCASTSS (R8), Z17
 	ADDQ         $0x04, R8
-	JMP          l160
+	JMP          l164
 
-l159:
+l163:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l161
+	JE      l165
 	VMOVUPS (R8), Z0
 	VMOVUPS 64(R8), Z1
 	VMOVUPS 128(R8), Z2
@@ -4894,9 +4959,9 @@ l159:
 	VMOVUPS 64(R8), Z16
 	VMOVUPS 128(R8), Z17
 	ADDQ    DI, R8
-	JMP     l162
+	JMP     l166
 
-l161:
+l165:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -4922,17 +4987,17 @@ l161:
 	VXORPS Z17, Z17, Z17
 	ADDQ   DI, R8
 
-l162:
-l160:
+l166:
+l164:
 	MOVQ x_base+24(FP), R9
 	MOVQ CX, R10
 	LEAQ (R10)(BX*2), R11
 	ADDQ BX, R11
 	MOVQ ins+128(FP), R12
 	CMPQ R12, $0x00000001
-	JL   l164
+	JL   l168
 
-l163:
+l167:
 	VMOVUPS      (R9), Z18
 	VMOVUPS      64(R9), Z19
 	VMOVUPS      128(R9), Z20
@@ -4965,9 +5030,9 @@ l163:
 	ADDQ         SI, R11
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l163
+	JGE          l167
 
-l164:
+l168:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -5000,15 +5065,15 @@ l164:
 	ADDQ    BX, CX
 	SUBQ    $0x00000006, DX
 	CMPQ    DX, $0x00000006
-	JGE     l157
+	JGE     l161
 
-l158:
+l162:
 	CMPQ DX, $0x00000004
-	JL   l166
+	JL   l170
 
-l165:
+l169:
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l167
+	JE           l171
 	VBROADCASTSS (R8), Z0
 	VBROADCASTSS (R8), Z1
 	VBROADCASTSS (R8), Z2
@@ -5025,11 +5090,11 @@ l165:
 	VBROADCASTSS (R8), Z10
 	VBROADCASTSS (R8), Z11
 	ADDQ         $0x04, R8
-	JMP          l168
+	JMP          l172
 
-l167:
+l171:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l169
+	JE      l173
 	VMOVUPS (R8), Z0
 	VMOVUPS 64(R8), Z1
 	VMOVUPS 128(R8), Z2
@@ -5046,9 +5111,9 @@ l167:
 	VMOVUPS 64(R8), Z10
 	VMOVUPS 128(R8), Z11
 	ADDQ    DI, R8
-	JMP     l170
+	JMP     l174
 
-l169:
+l173:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -5066,17 +5131,17 @@ l169:
 	VXORPS Z11, Z11, Z11
 	ADDQ   DI, R8
 
-l170:
-l168:
+l174:
+l172:
 	MOVQ x_base+24(FP), R9
 	MOVQ CX, R10
 	LEAQ (R10)(BX*2), R11
 	ADDQ BX, R11
 	MOVQ ins+128(FP), R12
 	CMPQ R12, $0x00000001
-	JL   l172
+	JL   l176
 
-l171:
+l175:
 	VMOVUPS      (R9), Z12
 	VMOVUPS      64(R9), Z13
 	VMOVUPS      128(R9), Z14
@@ -5101,9 +5166,9 @@ l171:
 	ADDQ         SI, R11
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l171
+	JGE          l175
 
-l172:
+l176:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -5126,15 +5191,15 @@ l172:
 	ADDQ    BX, CX
 	SUBQ    $0x00000004, DX
 	CMPQ    DX, $0x00000004
-	JGE     l165
+	JGE     l169
 
-l166:
+l170:
 	CMPQ DX, $0x00000002
-	JL   l174
+	JL   l178
 
-l173:
+l177:
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l175
+	JE           l179
 	VBROADCASTSS (R8), Z0
 	VBROADCASTSS (R8), Z1
 	VBROADCASTSS (R8), Z2
@@ -5143,11 +5208,11 @@ l173:
 	VBROADCASTSS (R8), Z4
 	VBROADCASTSS (R8), Z5
 	ADDQ         $0x04, R8
-	JMP          l176
+	JMP          l180
 
-l175:
+l179:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l177
+	JE      l181
 	VMOVUPS (R8), Z0
 	VMOVUPS 64(R8), Z1
 	VMOVUPS 128(R8), Z2
@@ -5156,9 +5221,9 @@ l175:
 	VMOVUPS 64(R8), Z4
 	VMOVUPS 128(R8), Z5
 	ADDQ    DI, R8
-	JMP     l178
+	JMP     l182
 
-l177:
+l181:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -5168,15 +5233,15 @@ l177:
 	VXORPS Z5, Z5, Z5
 	ADDQ   DI, R8
 
-l178:
-l176:
+l182:
+l180:
 	MOVQ x_base+24(FP), R9
 	MOVQ CX, R10
 	MOVQ ins+128(FP), R11
 	CMPQ R11, $0x00000001
-	JL   l180
+	JL   l184
 
-l179:
+l183:
 	VMOVUPS      (R9), Z6
 	VMOVUPS      64(R9), Z7
 	VMOVUPS      128(R9), Z8
@@ -5192,9 +5257,9 @@ l179:
 	ADDQ         SI, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l179
+	JGE          l183
 
-l180:
+l184:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -5207,45 +5272,45 @@ l180:
 	ADDQ    BX, CX
 	SUBQ    $0x00000002, DX
 	CMPQ    DX, $0x00000002
-	JGE     l173
+	JGE     l177
 
-l174:
+l178:
 	CMPQ DX, $0x00000001
-	JL   l182
+	JL   l186
 
-l181:
+l185:
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l183
+	JE           l187
 	VBROADCASTSS (R8), Z0
 	VBROADCASTSS (R8), Z1
 	VBROADCASTSS (R8), Z2
 	ADDQ         $0x04, R8
-	JMP          l184
+	JMP          l188
 
-l183:
+l187:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l185
+	JE      l189
 	VMOVUPS (R8), Z0
 	VMOVUPS 64(R8), Z1
 	VMOVUPS 128(R8), Z2
 	ADDQ    DI, R8
-	JMP     l186
+	JMP     l190
 
-l185:
+l189:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	ADDQ   DI, R8
 
-l186:
-l184:
+l190:
+l188:
 	MOVQ x_base+24(FP), R9
 	MOVQ CX, R10
 	MOVQ ins+128(FP), R11
 	CMPQ R11, $0x00000001
-	JL   l188
+	JL   l192
 
-l187:
+l191:
 	VMOVUPS      (R9), Z3
 	VMOVUPS      64(R9), Z4
 	VMOVUPS      128(R9), Z5
@@ -5257,9 +5322,9 @@ l187:
 	ADDQ         SI, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l187
+	JGE          l191
 
-l188:
+l192:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -5267,9 +5332,9 @@ l188:
 	ADDQ    BX, CX
 	SUBQ    $0x00000001, DX
 	CMPQ    DX, $0x00000001
-	JGE     l181
+	JGE     l185
 
-l182:
+l186:
 	VZEROUPPER
 	RET
 
@@ -5289,11 +5354,11 @@ TEXT ·dense64AVX512(SB), NOSPLIT, $0-160
 	CMPQ    bias_len+80(FP), $0x00000000
 	CMOVQNE bias_base+72(FP), R8
 	CMPQ    DX, $0x00000006
-	JL      l190
+	JL      l194
 
-l189:
+l193:
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l191
+	JE           l195
 	VBROADCASTSS (R8), Z0
 	VBROADCASTSS (R8), Z1
 	VBROADCASTSS (R8), Z2
@@ -5324,11 +5389,11 @@ l189:
 	VBROADCASTSS (R8), Z22
 	VBROADCASTSS (R8), Z23
 	ADDQ         $0x04, R8
-	JMP          l192
+	JMP          l196
 
-l191:
+l195:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l193
+	JE      l197
 	VMOVUPS (R8), Z0
 	VMOVUPS 64(R8), Z1
 	VMOVUPS 128(R8), Z2
@@ -5359,9 +5424,9 @@ l191:
 	VMOVUPS 128(R8), Z22
 	VMOVUPS 192(R8), Z23
 	ADDQ    DI, R8
-	JMP     l194
+	JMP     l198
 
-l193:
+l197:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -5393,17 +5458,17 @@ l193:
 	VXORPS Z23, Z23, Z23
 	ADDQ   DI, R8
 
-l194:
-l192:
+l198:
+l196:
 	MOVQ x_base+24(FP), R9
 	MOVQ CX, R10
 	LEAQ (R10)(BX*2), R11
 	ADDQ BX, R11
 	MOVQ ins+128(FP), R12
 	CMPQ R12, $0x00000001
-	JL   l196
+	JL   l200
 
-l195:
+l199:
 	VMOVUPS      (R9), Z24
 	VMOVUPS      64(R9), Z25
 	VMOVUPS      128(R9), Z26
@@ -5443,9 +5508,9 @@ l195:
 	ADDQ         SI, R11
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l195
+	JGE          l199
 
-l196:
+l200:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -5484,15 +5549,15 @@ l196:
 	ADDQ    BX, CX
 	SUBQ    $0x00000006, DX
 	CMPQ    DX, $0x00000006
-	JGE     l189
+	JGE     l193
 
-l190:
+l194:
 	CMPQ DX, $0x00000004
-	JL   l198
+	JL   l202
 
-l197:
+l201:
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l199
+	JE           l203
 	VBROADCASTSS (R8), Z0
 	VBROADCASTSS (R8), Z1
 	VBROADCASTSS (R8), Z2
@@ -5513,11 +5578,11 @@ l197:
 	VBROADCASTSS (R8), Z14
 	VBROADCASTSS (R8), Z15
 	ADDQ         $0x04, R8
-	JMP          l200
+	JMP          l204
 
-l199:
+l203:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l201
+	JE      l205
 	VMOVUPS (R8), Z0
 	VMOVUPS 64(R8), Z1
 	VMOVUPS 128(R8), Z2
@@ -5538,9 +5603,9 @@ l199:
 	VMOVUPS 128(R8), Z14
 	VMOVUPS 192(R8), Z15
 	ADDQ    DI, R8
-	JMP     l202
+	JMP     l206
 
-l201:
+l205:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -5562,17 +5627,17 @@ l201:
 	VXORPS Z15, Z15, Z15
 	ADDQ   DI, R8
 
-l202:
-l200:
+l206:
+l204:
 	MOVQ x_base+24(FP), R9
 	MOVQ CX, R10
 	LEAQ (R10)(BX*2), R11
 	ADDQ BX, R11
 	MOVQ ins+128(FP), R12
 	CMPQ R12, $0x00000001
-	JL   l204
+	JL   l208
 
-l203:
+l207:
 	VMOVUPS      (R9), Z16
 	VMOVUPS      64(R9), Z17
 	VMOVUPS      128(R9), Z18
@@ -5602,9 +5667,9 @@ l203:
 	ADDQ         SI, R11
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l203
+	JGE          l207
 
-l204:
+l208:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -5631,15 +5696,15 @@ l204:
 	ADDQ    BX, CX
 	SUBQ    $0x00000004, DX
 	CMPQ    DX, $0x00000004
-	JGE     l197
+	JGE     l201
 
-l198:
+l202:
 	CMPQ DX, $0x00000002
-	JL   l206
+	JL   l210
 
-l205:
+l209:
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l207
+	JE           l211
 	VBROADCASTSS (R8), Z0
 	VBROADCASTSS (R8), Z1
 	VBROADCASTSS (R8), Z2
@@ -5650,11 +5715,11 @@ l205:
 	VBROADCASTSS (R8), Z6
 	VBROADCASTSS (R8), Z7
 	ADDQ         $0x04, R8
-	JMP          l208
+	JMP          l212
 
-l207:
+l211:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l209
+	JE      l213
 	VMOVUPS (R8), Z0
 	VMOVUPS 64(R8), Z1
 	VMOVUPS 128(R8), Z2
@@ -5665,9 +5730,9 @@ l207:
 	VMOVUPS 128(R8), Z6
 	VMOVUPS 192(R8), Z7
 	ADDQ    DI, R8
-	JMP     l210
+	JMP     l214
 
-l209:
+l213:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -5679,15 +5744,15 @@ l209:
 	VXORPS Z7, Z7, Z7
 	ADDQ   DI, R8
 
-l210:
-l208:
+l214:
+l212:
 	MOVQ x_base+24(FP), R9
 	MOVQ CX, R10
 	MOVQ ins+128(FP), R11
 	CMPQ R11, $0x00000001
-	JL   l212
+	JL   l216
 
-l211:
+l215:
 	VMOVUPS      (R9), Z8
 	VMOVUPS      64(R9), Z9
 	VMOVUPS      128(R9), Z10
@@ -5706,9 +5771,9 @@ l211:
 	ADDQ         SI, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l211
+	JGE          l215
 
-l212:
+l216:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -5723,48 +5788,48 @@ l212:
 	ADDQ    BX, CX
 	SUBQ    $0x00000002, DX
 	CMPQ    DX, $0x00000002
-	JGE     l205
+	JGE     l209
 
-l206:
+l210:
 	CMPQ DX, $0x00000001
-	JL   l214
+	JL   l218
 
-l213:
+l217:
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l215
+	JE           l219
 	VBROADCASTSS (R8), Z0
 	VBROADCASTSS (R8), Z1
 	VBROADCASTSS (R8), Z2
 	VBROADCASTSS (R8), Z3
 	ADDQ         $0x04, R8
-	JMP          l216
+	JMP          l220
 
-l215:
+l219:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l217
+	JE      l221
 	VMOVUPS (R8), Z0
 	VMOVUPS 64(R8), Z1
 	VMOVUPS 128(R8), Z2
 	VMOVUPS 192(R8), Z3
 	ADDQ    DI, R8
-	JMP     l218
+	JMP     l222
 
-l217:
+l221:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 	ADDQ   DI, R8
 
-l218:
-l216:
+l222:
+l220:
 	MOVQ x_base+24(FP), R9
 	MOVQ CX, R10
 	MOVQ ins+128(FP), R11
 	CMPQ R11, $0x00000001
-	JL   l220
+	JL   l224
 
-l219:
+l223:
 	VMOVUPS      (R9), Z4
 	VMOVUPS      64(R9), Z5
 	VMOVUPS      128(R9), Z6
@@ -5778,9 +5843,9 @@ l219:
 	ADDQ         SI, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l219
+	JGE          l223
 
-l220:
+l224:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -5789,9 +5854,9 @@ l220:
 	ADDQ    BX, CX
 	SUBQ    $0x00000001, DX
 	CMPQ    DX, $0x00000001
-	JGE     l213
+	JGE     l217
 
-l214:
+l218:
 	VZEROUPPER
 	RET
 
@@ -5804,15 +5869,15 @@ TEXT ·outerAVX512(SB), NOSPLIT, $0-96
 	SHLQ $0x02, DX
 	MOVQ inBlocks+72(FP), BX
 	CMPQ BX, $0x00000001
-	JL   l222
+	JL   l226
 
-l221:
+l225:
 	MOVQ dy_base+48(FP), SI
 	MOVQ outBlocks+80(FP), DI
 	CMPQ DI, $0x00000001
-	JL   l224
+	JL   l228
 
-l223:
+l227:
 	MOVQ    CX, R8
 	LEAQ    (R8)(DX*2), R9
 	ADDQ    DX, R9
@@ -5849,9 +5914,9 @@ l223:
 	ADDQ    $0x00000040, R11
 	LEAQ    -64(DX), R12
 	CMPQ    R12, $0x00000040
-	JL      l226
+	JL      l230
 
-l225:
+l229:
 	VMOVUPS     (R10), Z16
 	VMOVUPS     (R10)(DX*1), Z17
 	VMOVUPS     (R10)(DX*2), Z18
@@ -5882,9 +5947,9 @@ l225:
 	ADDQ        $0x00000040, R11
 	SUBQ        $0x00000040, R12
 	CMPQ        R12, $0x00000040
-	JGE         l225
+	JGE         l229
 
-l226:
+l230:
 	VSHUFPS    $0x88, Z1, Z0, Z16
 	VSHUFPS    $0xdd, Z1, Z0, Z0
 	VADDPS     Z16, Z0, Z0
@@ -5937,15 +6002,15 @@ l226:
 	LEAQ       (SI)(DX*4), SI
 	SUBQ       $0x00000001, DI
 	CMPQ       DI, $0x00000001
-	JGE        l223
+	JGE        l227
 
-l224:
+l228:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $0x00000001, BX
 	CMPQ BX, $0x00000001
-	JGE  l221
+	JGE  l225
 
-l222:
+l226:
 	VZEROUPPER
 	RET
 
@@ -5957,15 +6022,15 @@ TEXT ·rowSumsAVX512(SB), NOSPLIT, $0-64
 	MOVQ lanes+56(FP), DX
 	MOVQ rows+48(FP), BX
 	CMPQ BX, $0x00000001
-	JL   l228
+	JL   l232
 
-l227:
+l231:
 	VMOVUPS (AX), Z0
 	MOVQ    DX, SI
 	CMPQ    SI, $0x00000040
-	JL      l230
+	JL      l234
 
-l229:
+l233:
 	VADDPS (CX), Z0, Z0
 	VADDPS 64(CX), Z0, Z0
 	VADDPS 128(CX), Z0, Z0
@@ -5973,27 +6038,27 @@ l229:
 	ADDQ   $0x00000100, CX
 	SUBQ   $0x00000040, SI
 	CMPQ   SI, $0x00000040
-	JGE    l229
+	JGE    l233
 
-l230:
+l234:
 	CMPQ SI, $0x00000010
-	JL   l232
+	JL   l236
 
-l231:
+l235:
 	VADDPS (CX), Z0, Z0
 	ADDQ   $0x00000040, CX
 	SUBQ   $0x00000010, SI
 	CMPQ   SI, $0x00000010
-	JGE    l231
+	JGE    l235
 
-l232:
+l236:
 	VMOVUPS Z0, (AX)
 	ADDQ    $0x00000040, AX
 	SUBQ    $0x00000001, BX
 	CMPQ    BX, $0x00000001
-	JGE     l227
+	JGE     l231
 
-l228:
+l232:
 	VZEROUPPER
 	RET
 
@@ -6006,9 +6071,9 @@ TEXT ·routeAVX512(SB), NOSPLIT, $0-128
 	MOVQ AX, DX
 	XORQ BX, BX
 	CMPQ DX, $0x00000100
-	JL   l234
+	JL   l238
 
-l233:
+l237:
 	MOVQ out_base+0(FP), SI
 	MOVQ x_base+24(FP), DI
 	MOVQ addend_base+48(FP), R8
@@ -6017,29 +6082,29 @@ l233:
 	ADDQ BX, DI
 	MOVQ ends_len+80(FP), R11
 	CMPQ R11, $0x00000001
-	JL   l236
+	JL   l240
 
-l235:
+l239:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 	CMPQ   addend_len+56(FP), $0x00000000
-	JE     l237
+	JE     l241
 	VADDPS (R8)(BX*1), Z0, Z0
 	VADDPS 64(R8)(BX*1), Z1, Z1
 	VADDPS 128(R8)(BX*1), Z2, Z2
 	VADDPS 192(R8)(BX*1), Z3, Z3
-	JMP    l238
+	JMP    l242
 
-l237:
-l238:
+l241:
+l242:
 	MOVLQSX (R9), R12
 	SUBQ    R10, R12
 	CMPQ    R12, $0x00000001
-	JL      l240
+	JL      l244
 
-l239:
+l243:
 	MOVLQSX (CX)(R10*4), R13
 	IMULQ   AX, R13
 	VADDPS  (DI)(R13*1), Z0, Z0
@@ -6049,9 +6114,9 @@ l239:
 	INCQ    R10
 	SUBQ    $0x00000001, R12
 	CMPQ    R12, $0x00000001
-	JGE     l239
+	JGE     l243
 
-l240:
+l244:
 	VMOVUPS Z0, (SI)(BX*1)
 	VMOVUPS Z1, 64(SI)(BX*1)
 	VMOVUPS Z2, 128(SI)(BX*1)
@@ -6061,19 +6126,19 @@ l240:
 	ADDQ    $0x04, R9
 	SUBQ    $0x00000001, R11
 	CMPQ    R11, $0x00000001
-	JGE     l235
+	JGE     l239
 
-l236:
+l240:
 	ADDQ $0x00000100, BX
 	SUBQ $0x00000100, DX
 	CMPQ DX, $0x00000100
-	JGE  l233
+	JGE  l237
 
-l234:
+l238:
 	CMPQ DX, $0x00000040
-	JL   l242
+	JL   l246
 
-l241:
+l245:
 	MOVQ out_base+0(FP), SI
 	MOVQ x_base+24(FP), DI
 	MOVQ addend_base+48(FP), R8
@@ -6082,47 +6147,47 @@ l241:
 	ADDQ BX, DI
 	MOVQ ends_len+80(FP), R11
 	CMPQ R11, $0x00000001
-	JL   l244
+	JL   l248
 
-l243:
+l247:
 	VXORPS Z0, Z0, Z0
 	CMPQ   addend_len+56(FP), $0x00000000
-	JE     l245
+	JE     l249
 	VADDPS (R8)(BX*1), Z0, Z0
-	JMP    l246
+	JMP    l250
 
-l245:
-l246:
+l249:
+l250:
 	MOVLQSX (R9), R12
 	SUBQ    R10, R12
 	CMPQ    R12, $0x00000001
-	JL      l248
+	JL      l252
 
-l247:
+l251:
 	MOVLQSX (CX)(R10*4), R13
 	IMULQ   AX, R13
 	VADDPS  (DI)(R13*1), Z0, Z0
 	INCQ    R10
 	SUBQ    $0x00000001, R12
 	CMPQ    R12, $0x00000001
-	JGE     l247
+	JGE     l251
 
-l248:
+l252:
 	VMOVUPS Z0, (SI)(BX*1)
 	ADDQ    AX, SI
 	ADDQ    AX, R8
 	ADDQ    $0x04, R9
 	SUBQ    $0x00000001, R11
 	CMPQ    R11, $0x00000001
-	JGE     l243
+	JGE     l247
 
-l244:
+l248:
 	ADDQ $0x00000040, BX
 	SUBQ $0x00000040, DX
 	CMPQ DX, $0x00000040
-	JGE  l241
+	JGE  l245
 
-l242:
+l246:
 	VZEROUPPER
 	RET
 
@@ -6137,9 +6202,9 @@ TEXT ·spreadAVX512(SB), NOSPLIT, $0-88
 	XORQ BX, BX
 	MOVQ CX, SI
 	CMPQ SI, $0x00000040
-	JL   l250
+	JL   l254
 
-l249:
+l253:
 	MOVQ         out_base+0(FP), DI
 	MOVQ         x_base+24(FP), R8
 	MOVLQSX      (AX)(BX*1), R9
@@ -6148,9 +6213,9 @@ l249:
 	VPSUBD       Z1, Z0, Z0
 	MOVQ         rows+72(FP), R10
 	CMPQ         R10, $0x00000001
-	JL           l252
+	JL           l256
 
-l251:
+l255:
 	VMOVUPS (R8)(R9*4), Z1
 	VPERMPS Z1, Z0, Z1
 	VMOVUPS Z1, (DI)(BX*1)
@@ -6158,15 +6223,15 @@ l251:
 	ADDQ    CX, DI
 	SUBQ    $0x00000001, R10
 	CMPQ    R10, $0x00000001
-	JGE     l251
+	JGE     l255
 
-l252:
+l256:
 	ADDQ $0x00000040, BX
 	SUBQ $0x00000040, SI
 	CMPQ SI, $0x00000040
-	JGE  l249
+	JGE  l253
 
-l250:
+l254:
 	VZEROUPPER
 	RET
 
@@ -6181,9 +6246,9 @@ TEXT ·mapAffineAVX2(SB), NOSPLIT, $0-104
 	SHLQ $0x02, DX
 	XORQ BX, BX
 	CMPQ DX, $0x00000040
-	JL   l254
+	JL   l258
 
-l253:
+l257:
 	VMOVUPS      (CX)(BX*1), Y0
 	VMOVUPS      32(CX)(BX*1), Y1
 	VBROADCASTSS a+96(FP), Y2
@@ -6197,9 +6262,9 @@ l253:
 	ADDQ         $0x00000040, BX
 	SUBQ         $0x00000040, DX
 	CMPQ         DX, $0x00000040
-	JGE          l253
+	JGE          l257
 
-l254:
+l258:
 	VZEROUPPER
 	RET
 
@@ -6214,9 +6279,9 @@ TEXT ·mapClampAVX2(SB), NOSPLIT, $0-104
 	SHLQ $0x02, DX
 	XORQ BX, BX
 	CMPQ DX, $0x00000040
-	JL   l256
+	JL   l260
 
-l255:
+l259:
 	VMOVUPS      (CX)(BX*1), Y0
 	VMOVUPS      32(CX)(BX*1), Y1
 	VBROADCASTSS a+96(FP), Y2
@@ -6230,9 +6295,9 @@ l255:
 	ADDQ         $0x00000040, BX
 	SUBQ         $0x00000040, DX
 	CMPQ         DX, $0x00000040
-	JGE          l255
+	JGE          l259
 
-l256:
+l260:
 	VZEROUPPER
 	RET
 
@@ -6247,9 +6312,9 @@ TEXT ·mapStepAVX2(SB), NOSPLIT, $0-104
 	SHLQ $0x02, DX
 	XORQ BX, BX
 	CMPQ DX, $0x00000040
-	JL   l258
+	JL   l262
 
-l257:
+l261:
 	VBROADCASTSS c00000000<>+0(SB), Y0
 	VMOVUPS      (CX)(BX*1), Y1
 	VMOVUPS      32(CX)(BX*1), Y2
@@ -6263,9 +6328,9 @@ l257:
 	ADDQ         $0x00000040, BX
 	SUBQ         $0x00000040, DX
 	CMPQ         DX, $0x00000040
-	JGE          l257
+	JGE          l261
 
-l258:
+l262:
 	VZEROUPPER
 	RET
 
@@ -6280,9 +6345,9 @@ TEXT ·mapTanhAVX2(SB), NOSPLIT, $0-104
 	SHLQ $0x02, DX
 	XORQ BX, BX
 	CMPQ DX, $0x00000040
-	JL   l260
+	JL   l264
 
-l259:
+l263:
 	VMOVUPS      (CX)(BX*1), Y0
 	VMOVUPS      32(CX)(BX*1), Y1
 	VBROADCASTSS cc038aa3b<>+0(SB), Y2
@@ -6329,9 +6394,9 @@ l259:
 	ADDQ         $0x00000040, BX
 	SUBQ         $0x00000040, DX
 	CMPQ         DX, $0x00000040
-	JGE          l259
+	JGE          l263
 
-l260:
+l264:
 	VZEROUPPER
 	RET
 
@@ -6355,9 +6420,9 @@ TEXT ·mapSigmoidAVX2(SB), NOSPLIT, $0-104
 	SHLQ $0x02, DX
 	XORQ BX, BX
 	CMPQ DX, $0x00000040
-	JL   l262
+	JL   l266
 
-l261:
+l265:
 	VMOVUPS      (CX)(BX*1), Y0
 	VMOVUPS      32(CX)(BX*1), Y1
 	VBROADCASTSS cbfb8aa3b<>+0(SB), Y2
@@ -6400,9 +6465,9 @@ l261:
 	ADDQ         $0x00000040, BX
 	SUBQ         $0x00000040, DX
 	CMPQ         DX, $0x00000040
-	JGE          l261
+	JGE          l265
 
-l262:
+l266:
 	VZEROUPPER
 	RET
 
@@ -6417,9 +6482,9 @@ TEXT ·mapSiLUAVX2(SB), NOSPLIT, $0-104
 	SHLQ $0x02, DX
 	XORQ BX, BX
 	CMPQ DX, $0x00000040
-	JL   l264
+	JL   l268
 
-l263:
+l267:
 	VMOVUPS      (CX)(BX*1), Y0
 	VMOVUPS      32(CX)(BX*1), Y1
 	VBROADCASTSS cbfb8aa3b<>+0(SB), Y2
@@ -6464,9 +6529,9 @@ l263:
 	ADDQ         $0x00000040, BX
 	SUBQ         $0x00000040, DX
 	CMPQ         DX, $0x00000040
-	JGE          l263
+	JGE          l267
 
-l264:
+l268:
 	VZEROUPPER
 	RET
 
@@ -6481,9 +6546,9 @@ TEXT ·mapExpAVX2(SB), NOSPLIT, $0-104
 	SHLQ $0x02, DX
 	XORQ BX, BX
 	CMPQ DX, $0x00000040
-	JL   l266
+	JL   l270
 
-l265:
+l269:
 	VMOVUPS      (CX)(BX*1), Y0
 	VMOVUPS      32(CX)(BX*1), Y1
 	VBROADCASTSS c3fb8aa3b<>+0(SB), Y2
@@ -6534,9 +6599,9 @@ l265:
 	ADDQ         $0x00000040, BX
 	SUBQ         $0x00000040, DX
 	CMPQ         DX, $0x00000040
-	JGE          l265
+	JGE          l269
 
-l266:
+l270:
 	VZEROUPPER
 	RET
 
@@ -6551,9 +6616,9 @@ TEXT ·mapLogAVX2(SB), NOSPLIT, $0-104
 	SHLQ $0x02, DX
 	XORQ BX, BX
 	CMPQ DX, $0x00000040
-	JL   l268
+	JL   l272
 
-l267:
+l271:
 	VMOVUPS      (CX)(BX*1), Y0
 	VMOVUPS      32(CX)(BX*1), Y1
 	VSQRTPS      Y0, Y2
@@ -6609,9 +6674,9 @@ l267:
 	ADDQ         $0x00000040, BX
 	SUBQ         $0x00000040, DX
 	CMPQ         DX, $0x00000040
-	JGE          l267
+	JGE          l271
 
-l268:
+l272:
 	VZEROUPPER
 	RET
 
@@ -6626,9 +6691,9 @@ TEXT ·mapSqrtAVX2(SB), NOSPLIT, $0-104
 	SHLQ $0x02, DX
 	XORQ BX, BX
 	CMPQ DX, $0x00000040
-	JL   l270
+	JL   l274
 
-l269:
+l273:
 	VMOVUPS (CX)(BX*1), Y0
 	VMOVUPS 32(CX)(BX*1), Y1
 	VSQRTPS Y0, Y0
@@ -6638,9 +6703,9 @@ l269:
 	ADDQ    $0x00000040, BX
 	SUBQ    $0x00000040, DX
 	CMPQ    DX, $0x00000040
-	JGE     l269
+	JGE     l273
 
-l270:
+l274:
 	VZEROUPPER
 	RET
 
@@ -6655,9 +6720,9 @@ TEXT ·mapErfAVX2(SB), NOSPLIT, $0-104
 	SHLQ $0x02, DX
 	XORQ BX, BX
 	CMPQ DX, $0x00000040
-	JL   l272
+	JL   l276
 
-l271:
+l275:
 	VMOVUPS      (CX)(BX*1), Y0
 	VMOVUPS      32(CX)(BX*1), Y1
 	VBROADCASTSS c40000000<>+0(SB), Y2
@@ -6756,9 +6821,9 @@ l271:
 	ADDQ         $0x00000040, BX
 	SUBQ         $0x00000040, DX
 	CMPQ         DX, $0x00000040
-	JGE          l271
+	JGE          l275
 
-l272:
+l276:
 	VZEROUPPER
 	RET
 
@@ -6773,9 +6838,9 @@ TEXT ·mapSinAVX2(SB), NOSPLIT, $0-104
 	SHLQ $0x02, DX
 	XORQ BX, BX
 	CMPQ DX, $0x00000040
-	JL   l274
+	JL   l278
 
-l273:
+l277:
 	VMOVUPS      (CX)(BX*1), Y0
 	VMOVUPS      32(CX)(BX*1), Y1
 	VBROADCASTSS c3e22f983<>+0(SB), Y2
@@ -6819,77 +6884,15 @@ l273:
 	ADDQ         $0x00000040, BX
 	SUBQ         $0x00000040, DX
 	CMPQ         DX, $0x00000040
-	JGE          l273
+	JGE          l277
 
-l274:
+l278:
 	VZEROUPPER
 	RET
 
 // func mapAddAVX2(out []float32, x []float32, y []float32, z []float32, a float32, b float32)
 // Requires: AVX
 TEXT ·mapAddAVX2(SB), NOSPLIT, $0-104
-	MOVQ out_base+0(FP), AX
-	MOVQ x_base+24(FP), CX
-	MOVQ y_base+48(FP), DX
-	MOVQ z_base+72(FP), BX
-	MOVQ out_len+8(FP), BX
-	SHLQ $0x02, BX
-	XORQ SI, SI
-	CMPQ BX, $0x00000040
-	JL   l276
-
-l275:
-	VMOVUPS (CX)(SI*1), Y0
-	VMOVUPS 32(CX)(SI*1), Y1
-	VMOVUPS (DX)(SI*1), Y2
-	VMOVUPS 32(DX)(SI*1), Y3
-	VADDPS  Y2, Y0, Y0
-	VADDPS  Y3, Y1, Y1
-	VMOVUPS Y0, (AX)(SI*1)
-	VMOVUPS Y1, 32(AX)(SI*1)
-	ADDQ    $0x00000040, SI
-	SUBQ    $0x00000040, BX
-	CMPQ    BX, $0x00000040
-	JGE     l275
-
-l276:
-	VZEROUPPER
-	RET
-
-// func mapMulAVX2(out []float32, x []float32, y []float32, z []float32, a float32, b float32)
-// Requires: AVX
-TEXT ·mapMulAVX2(SB), NOSPLIT, $0-104
-	MOVQ out_base+0(FP), AX
-	MOVQ x_base+24(FP), CX
-	MOVQ y_base+48(FP), DX
-	MOVQ z_base+72(FP), BX
-	MOVQ out_len+8(FP), BX
-	SHLQ $0x02, BX
-	XORQ SI, SI
-	CMPQ BX, $0x00000040
-	JL   l278
-
-l277:
-	VMOVUPS (CX)(SI*1), Y0
-	VMOVUPS 32(CX)(SI*1), Y1
-	VMOVUPS (DX)(SI*1), Y2
-	VMOVUPS 32(DX)(SI*1), Y3
-	VMULPS  Y2, Y0, Y0
-	VMULPS  Y3, Y1, Y1
-	VMOVUPS Y0, (AX)(SI*1)
-	VMOVUPS Y1, 32(AX)(SI*1)
-	ADDQ    $0x00000040, SI
-	SUBQ    $0x00000040, BX
-	CMPQ    BX, $0x00000040
-	JGE     l277
-
-l278:
-	VZEROUPPER
-	RET
-
-// func mapDivAVX2(out []float32, x []float32, y []float32, z []float32, a float32, b float32)
-// Requires: AVX
-TEXT ·mapDivAVX2(SB), NOSPLIT, $0-104
 	MOVQ out_base+0(FP), AX
 	MOVQ x_base+24(FP), CX
 	MOVQ y_base+48(FP), DX
@@ -6905,8 +6908,8 @@ l279:
 	VMOVUPS 32(CX)(SI*1), Y1
 	VMOVUPS (DX)(SI*1), Y2
 	VMOVUPS 32(DX)(SI*1), Y3
-	VDIVPS  Y2, Y0, Y0
-	VDIVPS  Y3, Y1, Y1
+	VADDPS  Y2, Y0, Y0
+	VADDPS  Y3, Y1, Y1
 	VMOVUPS Y0, (AX)(SI*1)
 	VMOVUPS Y1, 32(AX)(SI*1)
 	ADDQ    $0x00000040, SI
@@ -6915,6 +6918,68 @@ l279:
 	JGE     l279
 
 l280:
+	VZEROUPPER
+	RET
+
+// func mapMulAVX2(out []float32, x []float32, y []float32, z []float32, a float32, b float32)
+// Requires: AVX
+TEXT ·mapMulAVX2(SB), NOSPLIT, $0-104
+	MOVQ out_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ z_base+72(FP), BX
+	MOVQ out_len+8(FP), BX
+	SHLQ $0x02, BX
+	XORQ SI, SI
+	CMPQ BX, $0x00000040
+	JL   l282
+
+l281:
+	VMOVUPS (CX)(SI*1), Y0
+	VMOVUPS 32(CX)(SI*1), Y1
+	VMOVUPS (DX)(SI*1), Y2
+	VMOVUPS 32(DX)(SI*1), Y3
+	VMULPS  Y2, Y0, Y0
+	VMULPS  Y3, Y1, Y1
+	VMOVUPS Y0, (AX)(SI*1)
+	VMOVUPS Y1, 32(AX)(SI*1)
+	ADDQ    $0x00000040, SI
+	SUBQ    $0x00000040, BX
+	CMPQ    BX, $0x00000040
+	JGE     l281
+
+l282:
+	VZEROUPPER
+	RET
+
+// func mapDivAVX2(out []float32, x []float32, y []float32, z []float32, a float32, b float32)
+// Requires: AVX
+TEXT ·mapDivAVX2(SB), NOSPLIT, $0-104
+	MOVQ out_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ z_base+72(FP), BX
+	MOVQ out_len+8(FP), BX
+	SHLQ $0x02, BX
+	XORQ SI, SI
+	CMPQ BX, $0x00000040
+	JL   l284
+
+l283:
+	VMOVUPS (CX)(SI*1), Y0
+	VMOVUPS 32(CX)(SI*1), Y1
+	VMOVUPS (DX)(SI*1), Y2
+	VMOVUPS 32(DX)(SI*1), Y3
+	VDIVPS  Y2, Y0, Y0
+	VDIVPS  Y3, Y1, Y1
+	VMOVUPS Y0, (AX)(SI*1)
+	VMOVUPS Y1, 32(AX)(SI*1)
+	ADDQ    $0x00000040, SI
+	SUBQ    $0x00000040, BX
+	CMPQ    BX, $0x00000040
+	JGE     l283
+
+l284:
 	VZEROUPPER
 	RET
 
@@ -6929,9 +6994,9 @@ TEXT ·mapAddScaledAVX2(SB), NOSPLIT, $0-104
 	SHLQ $0x02, BX
 	XORQ SI, SI
 	CMPQ BX, $0x00000040
-	JL   l282
+	JL   l286
 
-l281:
+l285:
 	VMOVUPS      (CX)(SI*1), Y0
 	VMOVUPS      32(CX)(SI*1), Y1
 	VBROADCASTSS a+96(FP), Y2
@@ -6946,9 +7011,9 @@ l281:
 	ADDQ         $0x00000040, SI
 	SUBQ         $0x00000040, BX
 	CMPQ         BX, $0x00000040
-	JGE          l281
+	JGE          l285
 
-l282:
+l286:
 	VZEROUPPER
 	RET
 
@@ -6963,9 +7028,9 @@ TEXT ·mapClampGradAVX2(SB), NOSPLIT, $0-104
 	SHLQ $0x02, BX
 	XORQ SI, SI
 	CMPQ BX, $0x00000040
-	JL   l284
+	JL   l288
 
-l283:
+l287:
 	VMOVUPS      (CX)(SI*1), Y0
 	VMOVUPS      32(CX)(SI*1), Y1
 	VBROADCASTSS a+96(FP), Y2
@@ -6985,9 +7050,9 @@ l283:
 	ADDQ         $0x00000040, SI
 	SUBQ         $0x00000040, BX
 	CMPQ         BX, $0x00000040
-	JGE          l283
+	JGE          l287
 
-l284:
+l288:
 	VZEROUPPER
 	RET
 
@@ -7002,9 +7067,9 @@ TEXT ·mapTanhGradAVX2(SB), NOSPLIT, $0-104
 	SHLQ $0x02, BX
 	XORQ SI, SI
 	CMPQ BX, $0x00000040
-	JL   l286
+	JL   l290
 
-l285:
+l289:
 	VMOVUPS      (CX)(SI*1), Y0
 	VMOVUPS      32(CX)(SI*1), Y1
 	VBROADCASTSS c3f800000<>+0(SB), Y2
@@ -7021,9 +7086,9 @@ l285:
 	ADDQ         $0x00000040, SI
 	SUBQ         $0x00000040, BX
 	CMPQ         BX, $0x00000040
-	JGE          l285
+	JGE          l289
 
-l286:
+l290:
 	VZEROUPPER
 	RET
 
@@ -7038,9 +7103,9 @@ TEXT ·mapSigmoidGradAVX2(SB), NOSPLIT, $0-104
 	SHLQ $0x02, BX
 	XORQ SI, SI
 	CMPQ BX, $0x00000040
-	JL   l288
+	JL   l292
 
-l287:
+l291:
 	VMOVUPS      (CX)(SI*1), Y0
 	VMOVUPS      32(CX)(SI*1), Y1
 	VMOVAPS      Y0, Y2
@@ -7056,9 +7121,9 @@ l287:
 	ADDQ         $0x00000040, SI
 	SUBQ         $0x00000040, BX
 	CMPQ         BX, $0x00000040
-	JGE          l287
+	JGE          l291
 
-l288:
+l292:
 	VZEROUPPER
 	RET
 
@@ -7073,9 +7138,9 @@ TEXT ·mapSiLUGradAVX2(SB), NOSPLIT, $0-104
 	SHLQ $0x02, BX
 	XORQ SI, SI
 	CMPQ BX, $0x00000040
-	JL   l290
+	JL   l294
 
-l289:
+l293:
 	VMOVUPS      (CX)(SI*1), Y0
 	VMOVUPS      32(CX)(SI*1), Y1
 	VBROADCASTSS cbfb8aa3b<>+0(SB), Y2
@@ -7130,9 +7195,9 @@ l289:
 	ADDQ         $0x00000040, SI
 	SUBQ         $0x00000040, BX
 	CMPQ         BX, $0x00000040
-	JGE          l289
+	JGE          l293
 
-l290:
+l294:
 	VZEROUPPER
 	RET
 
@@ -7147,9 +7212,9 @@ TEXT ·mapMulAddAVX2(SB), NOSPLIT, $0-104
 	SHLQ $0x02, SI
 	XORQ DI, DI
 	CMPQ SI, $0x00000040
-	JL   l292
+	JL   l296
 
-l291:
+l295:
 	VMOVUPS     (CX)(DI*1), Y0
 	VMOVUPS     32(CX)(DI*1), Y1
 	VMOVUPS     (DX)(DI*1), Y2
@@ -7165,9 +7230,45 @@ l291:
 	ADDQ        $0x00000040, DI
 	SUBQ        $0x00000040, SI
 	CMPQ        SI, $0x00000040
-	JGE         l291
+	JGE         l295
 
-l292:
+l296:
+	VZEROUPPER
+	RET
+
+// func mapSelectAVX2(out []float32, x []float32, y []float32, z []float32, a float32, b float32)
+// Requires: AVX
+TEXT ·mapSelectAVX2(SB), NOSPLIT, $0-104
+	MOVQ out_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ z_base+72(FP), BX
+	MOVQ out_len+8(FP), SI
+	SHLQ $0x02, SI
+	XORQ DI, DI
+	CMPQ SI, $0x00000040
+	JL   l298
+
+l297:
+	VMOVUPS      (CX)(DI*1), Y0
+	VMOVUPS      32(CX)(DI*1), Y1
+	VMOVUPS      (DX)(DI*1), Y2
+	VMOVUPS      32(DX)(DI*1), Y3
+	VMOVUPS      (BX)(DI*1), Y4
+	VMOVUPS      32(BX)(DI*1), Y5
+	VBROADCASTSS c00000000<>+0(SB), Y6
+	VCMPPS       $0x01, Y0, Y6, Y0
+	VBLENDVPS    Y0, Y2, Y4, Y0
+	VCMPPS       $0x01, Y1, Y6, Y1
+	VBLENDVPS    Y1, Y3, Y5, Y1
+	VMOVUPS      Y0, (AX)(DI*1)
+	VMOVUPS      Y1, 32(AX)(DI*1)
+	ADDQ         $0x00000040, DI
+	SUBQ         $0x00000040, SI
+	CMPQ         SI, $0x00000040
+	JGE          l297
+
+l298:
 	VZEROUPPER
 	RET
 
@@ -7180,15 +7281,15 @@ TEXT ·normalsAVX2(SB), NOSPLIT, $0-68
 	MOVQ ids_len+32(FP), BX
 	SHLQ $0x02, BX
 	CMPQ DX, $0x00000002
-	JL   l294
+	JL   l300
 
-l293:
+l299:
 	MOVQ BX, SI
 	XORQ DI, DI
 	CMPQ SI, $0x00000040
-	JL   l296
+	JL   l302
 
-l295:
+l301:
 	VMOVUPS      (CX)(DI*1), Y0
 	VMOVUPS      32(CX)(DI*1), Y1
 	VBROADCASTSS counter+64(FP), Y2
@@ -7918,26 +8019,26 @@ l295:
 	ADDQ         $0x00000040, DI
 	SUBQ         $0x00000040, SI
 	CMPQ         SI, $0x00000040
-	JGE          l295
+	JGE          l301
 
-l296:
+l302:
 	ADDL $0x02, counter+64(FP)
 	LEAQ (AX)(BX*4), AX
 	SUBQ $0x00000002, DX
 	CMPQ DX, $0x00000002
-	JGE  l293
+	JGE  l299
 
-l294:
+l300:
 	CMPQ DX, $0x00000001
-	JL   l298
+	JL   l304
 
-l297:
+l303:
 	MOVQ BX, SI
 	XORQ DI, DI
 	CMPQ SI, $0x00000040
-	JL   l300
+	JL   l306
 
-l299:
+l305:
 	VMOVUPS      (CX)(DI*1), Y0
 	VMOVUPS      32(CX)(DI*1), Y1
 	VBROADCASTSS counter+64(FP), Y2
@@ -8312,16 +8413,16 @@ l299:
 	ADDQ         $0x00000040, DI
 	SUBQ         $0x00000040, SI
 	CMPQ         SI, $0x00000040
-	JGE          l299
+	JGE          l305
 
-l300:
+l306:
 	ADDL $0x01, counter+64(FP)
 	LEAQ (AX)(BX*2), AX
 	SUBQ $0x00000001, DX
 	CMPQ DX, $0x00000001
-	JGE  l297
+	JGE  l303
 
-l298:
+l304:
 	VZEROUPPER
 	RET
 
@@ -8341,11 +8442,11 @@ TEXT ·dense16AVX2(SB), NOSPLIT, $0-160
 	CMPQ    bias_len+80(FP), $0x00000000
 	CMOVQNE bias_base+72(FP), R8
 	CMPQ    DX, $0x00000006
-	JL      l302
+	JL      l308
 
-l301:
+l307:
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l303
+	JE           l309
 	VBROADCASTSS (R8), Y0
 	VBROADCASTSS (R8), Y1
 	ADDQ         $0x04, R8
@@ -8364,11 +8465,11 @@ l301:
 	VBROADCASTSS (R8), Y10
 	VBROADCASTSS (R8), Y11
 	ADDQ         $0x04, R8
-	JMP          l304
+	JMP          l310
 
-l303:
+l309:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l305
+	JE      l311
 	VMOVUPS (R8), Y0
 	VMOVUPS 32(R8), Y1
 	ADDQ    DI, R8
@@ -8387,9 +8488,9 @@ l303:
 	VMOVUPS (R8), Y10
 	VMOVUPS 32(R8), Y11
 	ADDQ    DI, R8
-	JMP     l306
+	JMP     l312
 
-l305:
+l311:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	ADDQ   DI, R8
@@ -8409,17 +8510,17 @@ l305:
 	VXORPS Y11, Y11, Y11
 	ADDQ   DI, R8
 
-l306:
-l304:
+l312:
+l310:
 	MOVQ x_base+24(FP), R9
 	MOVQ CX, R10
 	LEAQ (R10)(BX*2), R11
 	ADDQ BX, R11
 	MOVQ ins+128(FP), R12
 	CMPQ R12, $0x00000001
-	JL   l308
+	JL   l314
 
-l307:
+l313:
 	VMOVUPS      (R9), Y12
 	VMOVUPS      32(R9), Y13
 	VBROADCASTSS (R10), Y14
@@ -8445,9 +8546,9 @@ l307:
 	ADDQ         SI, R11
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l307
+	JGE          l313
 
-l308:
+l314:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
 	ADDQ    DI, AX
@@ -8474,15 +8575,15 @@ l308:
 	ADDQ    BX, CX
 	SUBQ    $0x00000006, DX
 	CMPQ    DX, $0x00000006
-	JGE     l301
+	JGE     l307
 
-l302:
+l308:
 	CMPQ DX, $0x00000004
-	JL   l310
+	JL   l316
 
-l309:
+l315:
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l311
+	JE           l317
 	VBROADCASTSS (R8), Y0
 	VBROADCASTSS (R8), Y1
 	ADDQ         $0x04, R8
@@ -8495,11 +8596,11 @@ l309:
 	VBROADCASTSS (R8), Y6
 	VBROADCASTSS (R8), Y7
 	ADDQ         $0x04, R8
-	JMP          l312
+	JMP          l318
 
-l311:
+l317:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l313
+	JE      l319
 	VMOVUPS (R8), Y0
 	VMOVUPS 32(R8), Y1
 	ADDQ    DI, R8
@@ -8512,9 +8613,9 @@ l311:
 	VMOVUPS (R8), Y6
 	VMOVUPS 32(R8), Y7
 	ADDQ    DI, R8
-	JMP     l314
+	JMP     l320
 
-l313:
+l319:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	ADDQ   DI, R8
@@ -8528,17 +8629,17 @@ l313:
 	VXORPS Y7, Y7, Y7
 	ADDQ   DI, R8
 
-l314:
-l312:
+l320:
+l318:
 	MOVQ x_base+24(FP), R9
 	MOVQ CX, R10
 	LEAQ (R10)(BX*2), R11
 	ADDQ BX, R11
 	MOVQ ins+128(FP), R12
 	CMPQ R12, $0x00000001
-	JL   l316
+	JL   l322
 
-l315:
+l321:
 	VMOVUPS      (R9), Y8
 	VMOVUPS      32(R9), Y9
 	VBROADCASTSS (R10), Y10
@@ -8558,9 +8659,9 @@ l315:
 	ADDQ         SI, R11
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l315
+	JGE          l321
 
-l316:
+l322:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
 	ADDQ    DI, AX
@@ -8579,35 +8680,35 @@ l316:
 	ADDQ    BX, CX
 	SUBQ    $0x00000004, DX
 	CMPQ    DX, $0x00000004
-	JGE     l309
+	JGE     l315
 
-l310:
+l316:
 	CMPQ DX, $0x00000002
-	JL   l318
+	JL   l324
 
-l317:
+l323:
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l319
+	JE           l325
 	VBROADCASTSS (R8), Y0
 	VBROADCASTSS (R8), Y1
 	ADDQ         $0x04, R8
 	VBROADCASTSS (R8), Y2
 	VBROADCASTSS (R8), Y3
 	ADDQ         $0x04, R8
-	JMP          l320
+	JMP          l326
 
-l319:
+l325:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l321
+	JE      l327
 	VMOVUPS (R8), Y0
 	VMOVUPS 32(R8), Y1
 	ADDQ    DI, R8
 	VMOVUPS (R8), Y2
 	VMOVUPS 32(R8), Y3
 	ADDQ    DI, R8
-	JMP     l322
+	JMP     l328
 
-l321:
+l327:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	ADDQ   DI, R8
@@ -8615,15 +8716,15 @@ l321:
 	VXORPS Y3, Y3, Y3
 	ADDQ   DI, R8
 
-l322:
-l320:
+l328:
+l326:
 	MOVQ x_base+24(FP), R9
 	MOVQ CX, R10
 	MOVQ ins+128(FP), R11
 	CMPQ R11, $0x00000001
-	JL   l324
+	JL   l330
 
-l323:
+l329:
 	VMOVUPS      (R9), Y4
 	VMOVUPS      32(R9), Y5
 	VBROADCASTSS (R10), Y6
@@ -8636,9 +8737,9 @@ l323:
 	ADDQ         SI, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l323
+	JGE          l329
 
-l324:
+l330:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
 	ADDQ    DI, AX
@@ -8649,42 +8750,42 @@ l324:
 	ADDQ    BX, CX
 	SUBQ    $0x00000002, DX
 	CMPQ    DX, $0x00000002
-	JGE     l317
+	JGE     l323
 
-l318:
+l324:
 	CMPQ DX, $0x00000001
-	JL   l326
+	JL   l332
 
-l325:
+l331:
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l327
+	JE           l333
 	VBROADCASTSS (R8), Y0
 	VBROADCASTSS (R8), Y1
 	ADDQ         $0x04, R8
-	JMP          l328
+	JMP          l334
 
-l327:
+l333:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l329
+	JE      l335
 	VMOVUPS (R8), Y0
 	VMOVUPS 32(R8), Y1
 	ADDQ    DI, R8
-	JMP     l330
+	JMP     l336
 
-l329:
+l335:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	ADDQ   DI, R8
 
-l330:
-l328:
+l336:
+l334:
 	MOVQ x_base+24(FP), R9
 	MOVQ CX, R10
 	MOVQ ins+128(FP), R11
 	CMPQ R11, $0x00000001
-	JL   l332
+	JL   l338
 
-l331:
+l337:
 	VMOVUPS      (R9), Y2
 	VMOVUPS      32(R9), Y3
 	VBROADCASTSS (R10), Y4
@@ -8694,18 +8795,18 @@ l331:
 	ADDQ         SI, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l331
+	JGE          l337
 
-l332:
+l338:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
 	ADDQ    DI, AX
 	ADDQ    BX, CX
 	SUBQ    $0x00000001, DX
 	CMPQ    DX, $0x00000001
-	JGE     l325
+	JGE     l331
 
-l326:
+l332:
 	VZEROUPPER
 	RET
 
@@ -8718,15 +8819,15 @@ TEXT ·outerAVX2(SB), NOSPLIT, $0-96
 	SHLQ $0x02, DX
 	MOVQ inBlocks+72(FP), BX
 	CMPQ BX, $0x00000001
-	JL   l334
+	JL   l340
 
-l333:
+l339:
 	MOVQ dy_base+48(FP), SI
 	MOVQ outBlocks+80(FP), DI
 	CMPQ DI, $0x00000001
-	JL   l336
+	JL   l342
 
-l335:
+l341:
 	MOVQ    CX, R8
 	MOVQ    SI, R9
 	LEAQ    (R9)(DX*2), R10
@@ -8750,9 +8851,9 @@ l335:
 	ADDQ    $0x00000020, R10
 	LEAQ    -32(DX), R11
 	CMPQ    R11, $0x00000020
-	JL      l338
+	JL      l344
 
-l337:
+l343:
 	VMOVUPS     (R9), Y8
 	VMOVUPS     (R9)(DX*1), Y9
 	VMOVUPS     (R9)(DX*2), Y10
@@ -8772,9 +8873,9 @@ l337:
 	ADDQ        $0x00000020, R10
 	SUBQ        $0x00000020, R11
 	CMPQ        R11, $0x00000020
-	JGE         l337
+	JGE         l343
 
-l338:
+l344:
 	VSHUFPS    $0x88, Y1, Y0, Y8
 	VSHUFPS    $0xdd, Y1, Y0, Y0
 	VADDPS     Y8, Y0, Y0
@@ -8825,9 +8926,9 @@ l338:
 	ADDQ       $0x00000020, R11
 	LEAQ       -32(DX), R12
 	CMPQ       R12, $0x00000020
-	JL         l340
+	JL         l346
 
-l339:
+l345:
 	VMOVUPS     (R10), Y8
 	VMOVUPS     (R10)(DX*1), Y9
 	VMOVUPS     (R10)(DX*2), Y10
@@ -8848,9 +8949,9 @@ l339:
 	ADDQ        $0x00000020, R11
 	SUBQ        $0x00000020, R12
 	CMPQ        R12, $0x00000020
-	JGE         l339
+	JGE         l345
 
-l340:
+l346:
 	VSHUFPS    $0x88, Y1, Y0, Y8
 	VSHUFPS    $0xdd, Y1, Y0, Y0
 	VADDPS     Y8, Y0, Y0
@@ -8879,15 +8980,15 @@ l340:
 	LEAQ       (SI)(DX*4), SI
 	SUBQ       $0x00000001, DI
 	CMPQ       DI, $0x00000001
-	JGE        l335
+	JGE        l341
 
-l336:
+l342:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $0x00000001, BX
 	CMPQ BX, $0x00000001
-	JGE  l333
+	JGE  l339
 
-l334:
+l340:
 	VZEROUPPER
 	RET
 
@@ -8899,16 +9000,16 @@ TEXT ·rowSumsAVX2(SB), NOSPLIT, $0-64
 	MOVQ lanes+56(FP), DX
 	MOVQ rows+48(FP), BX
 	CMPQ BX, $0x00000001
-	JL   l342
+	JL   l348
 
-l341:
+l347:
 	VMOVUPS (AX), Y0
 	VMOVUPS 32(AX), Y1
 	MOVQ    DX, SI
 	CMPQ    SI, $0x00000040
-	JL      l344
+	JL      l350
 
-l343:
+l349:
 	VADDPS (CX), Y0, Y0
 	VADDPS 32(CX), Y1, Y1
 	VADDPS 64(CX), Y0, Y0
@@ -8920,29 +9021,29 @@ l343:
 	ADDQ   $0x00000100, CX
 	SUBQ   $0x00000040, SI
 	CMPQ   SI, $0x00000040
-	JGE    l343
+	JGE    l349
 
-l344:
+l350:
 	CMPQ SI, $0x00000010
-	JL   l346
+	JL   l352
 
-l345:
+l351:
 	VADDPS (CX), Y0, Y0
 	VADDPS 32(CX), Y1, Y1
 	ADDQ   $0x00000040, CX
 	SUBQ   $0x00000010, SI
 	CMPQ   SI, $0x00000010
-	JGE    l345
+	JGE    l351
 
-l346:
+l352:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
 	ADDQ    $0x00000040, AX
 	SUBQ    $0x00000001, BX
 	CMPQ    BX, $0x00000001
-	JGE     l341
+	JGE     l347
 
-l342:
+l348:
 	VZEROUPPER
 	RET
 
@@ -8955,9 +9056,9 @@ TEXT ·routeAVX2(SB), NOSPLIT, $0-128
 	MOVQ AX, DX
 	XORQ BX, BX
 	CMPQ DX, $0x00000040
-	JL   l348
+	JL   l354
 
-l347:
+l353:
 	MOVQ out_base+0(FP), SI
 	MOVQ x_base+24(FP), DI
 	MOVQ addend_base+48(FP), R8
@@ -8966,25 +9067,25 @@ l347:
 	ADDQ BX, DI
 	MOVQ ends_len+80(FP), R11
 	CMPQ R11, $0x00000001
-	JL   l350
+	JL   l356
 
-l349:
+l355:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	CMPQ   addend_len+56(FP), $0x00000000
-	JE     l351
+	JE     l357
 	VADDPS (R8)(BX*1), Y0, Y0
 	VADDPS 32(R8)(BX*1), Y1, Y1
-	JMP    l352
+	JMP    l358
 
-l351:
-l352:
+l357:
+l358:
 	MOVLQSX (R9), R12
 	SUBQ    R10, R12
 	CMPQ    R12, $0x00000001
-	JL      l354
+	JL      l360
 
-l353:
+l359:
 	MOVLQSX (CX)(R10*4), R13
 	IMULQ   AX, R13
 	VADDPS  (DI)(R13*1), Y0, Y0
@@ -8992,9 +9093,9 @@ l353:
 	INCQ    R10
 	SUBQ    $0x00000001, R12
 	CMPQ    R12, $0x00000001
-	JGE     l353
+	JGE     l359
 
-l354:
+l360:
 	VMOVUPS Y0, (SI)(BX*1)
 	VMOVUPS Y1, 32(SI)(BX*1)
 	ADDQ    AX, SI
@@ -9002,15 +9103,15 @@ l354:
 	ADDQ    $0x04, R9
 	SUBQ    $0x00000001, R11
 	CMPQ    R11, $0x00000001
-	JGE     l349
+	JGE     l355
 
-l350:
+l356:
 	ADDQ $0x00000040, BX
 	SUBQ $0x00000040, DX
 	CMPQ DX, $0x00000040
-	JGE  l347
+	JGE  l353
 
-l348:
+l354:
 	VZEROUPPER
 	RET
 
@@ -9025,9 +9126,9 @@ TEXT ·spreadAVX2(SB), NOSPLIT, $0-88
 	XORQ BX, BX
 	MOVQ CX, SI
 	CMPQ SI, $0x00000020
-	JL   l356
+	JL   l362
 
-l355:
+l361:
 	MOVQ         out_base+0(FP), DI
 	MOVQ         x_base+24(FP), R8
 	MOVLQSX      (AX)(BX*1), R9
@@ -9036,9 +9137,9 @@ l355:
 	VPSUBD       Y1, Y0, Y0
 	MOVQ         rows+72(FP), R10
 	CMPQ         R10, $0x00000001
-	JL           l358
+	JL           l364
 
-l357:
+l363:
 	VMOVUPS (R8)(R9*4), Y1
 	VPERMPS Y1, Y0, Y1
 	VMOVUPS Y1, (DI)(BX*1)
@@ -9046,15 +9147,15 @@ l357:
 	ADDQ    CX, DI
 	SUBQ    $0x00000001, R10
 	CMPQ    R10, $0x00000001
-	JGE     l357
+	JGE     l363
 
-l358:
+l364:
 	ADDQ $0x00000020, BX
 	SUBQ $0x00000020, SI
 	CMPQ SI, $0x00000020
-	JGE  l355
+	JGE  l361
 
-l356:
+l362:
 	VZEROUPPER
 	RET
 
@@ -9068,7 +9169,7 @@ TEXT ·paired16AVX512(SB), NOSPLIT, $0-176
 	VXORPS       Z0, Z0, Z0
 	VBROADCASTSS unit+172(FP), Z1
 	CMPQ         scaled_len+128(FP), $0x00000000
-	JE           l359
+	JE           l365
 	MOVQ         x_base+24(FP), CX
 	MOVQ         ins+152(FP), DX
 	VXORPS       Z2, Z2, Z2
@@ -9076,9 +9177,9 @@ TEXT ·paired16AVX512(SB), NOSPLIT, $0-176
 	VXORPS       Z4, Z4, Z4
 	VXORPS       Z5, Z5, Z5
 	CMPQ         DX, $0x00000004
-	JL           l362
+	JL           l368
 
-l361:
+l367:
 	VMOVUPS     (CX), Z6
 	VFMADD231PS Z6, Z6, Z2
 	ADDQ        AX, CX
@@ -9093,21 +9194,21 @@ l361:
 	ADDQ        AX, CX
 	SUBQ        $0x00000004, DX
 	CMPQ        DX, $0x00000004
-	JGE         l361
+	JGE         l367
 
-l362:
+l368:
 	CMPQ DX, $0x00000001
-	JL   l364
+	JL   l370
 
-l363:
+l369:
 	VMOVUPS     (CX), Z6
 	VFMADD231PS Z6, Z6, Z2
 	ADDQ        AX, CX
 	SUBQ        $0x00000001, DX
 	CMPQ        DX, $0x00000001
-	JGE         l363
+	JGE         l369
 
-l364:
+l370:
 	VADDPS       Z3, Z2, Z2
 	VADDPS       Z5, Z4, Z3
 	VADDPS       Z3, Z2, Z2
@@ -9122,9 +9223,9 @@ l364:
 	MOVQ         scaled_base+120(FP), DX
 	MOVQ         ins+152(FP), BX
 	CMPQ         BX, $0x00000003
-	JL           l366
+	JL           l372
 
-l365:
+l371:
 	VMOVUPS      (CX), Z4
 	ADDQ         AX, CX
 	VMULPS       Z3, Z4, Z4
@@ -9143,13 +9244,13 @@ l365:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x00000003, BX
 	CMPQ         BX, $0x00000003
-	JGE          l365
+	JGE          l371
 
-l366:
+l372:
 	CMPQ BX, $0x00000001
-	JL   l368
+	JL   l374
 
-l367:
+l373:
 	VMOVUPS (CX), Z4
 	ADDQ    AX, CX
 	VMULPS  Z3, Z4, Z4
@@ -9157,22 +9258,22 @@ l367:
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x00000001, BX
 	CMPQ    BX, $0x00000001
-	JGE     l367
+	JGE     l373
 
-l368:
+l374:
 	VMULPS Z2, Z1, Z1
 	MOVQ   scaled_base+120(FP), CX
 	MOVQ   $0x00000040, DX
-	JMP    l360
+	JMP    l366
 
-l359:
+l365:
 	MOVQ x_base+24(FP), BX
 	MOVQ scaled_base+120(FP), SI
 	MOVQ ins+152(FP), SI
 	CMPQ SI, $0x00000003
-	JL   l370
+	JL   l376
 
-l369:
+l375:
 	VMOVUPS      (BX), Z2
 	ADDQ         AX, BX
 	VMOVUPS      (BX), Z3
@@ -9182,21 +9283,21 @@ l369:
 	ADDQ         AX, BX
 	SUBQ         $0x00000003, SI
 	CMPQ         SI, $0x00000003
-	JGE          l369
+	JGE          l375
 
-l370:
+l376:
 	CMPQ SI, $0x00000001
-	JL   l372
+	JL   l378
 
-l371:
+l377:
 	VMOVUPS (BX), Z2
 	ADDQ    AX, BX
 	SUBQ    $0x00000001, SI
 	CMPQ    SI, $0x00000001
-	JGE     l371
+	JGE     l377
 
-l372:
-l360:
+l378:
+l366:
 	MOVQ    out_base+0(FP), BX
 	MOVQ    packed_base+48(FP), SI
 	MOVQ    outs+144(FP), DI
@@ -9204,9 +9305,9 @@ l360:
 	CMPQ    bias_len+80(FP), $0x00000000
 	CMOVQNE bias_base+72(FP), R8
 	CMPQ    DI, $0x00000008
-	JL      l374
+	JL      l380
 
-l373:
+l379:
 	MOVQ         CX, R9
 	MOVQ         ins+152(FP), R10
 	VBROADCASTSS (SI), Z2
@@ -9227,9 +9328,9 @@ l373:
 	VSUBPS       Z9, Z0, Z9
 	ADDQ         $0x20, SI
 	CMPQ         R10, $0x00000003
-	JL           l376
+	JL           l382
 
-l375:
+l381:
 	VMOVUPS      (R9), Z10
 	VMOVUPS      (R9)(DX*1), Z11
 	VBROADCASTSS (SI), Z12
@@ -9295,13 +9396,13 @@ l375:
 	ADDQ         $0x60, SI
 	SUBQ         $0x00000003, R10
 	CMPQ         R10, $0x00000003
-	JGE          l375
+	JGE          l381
 
-l376:
+l382:
 	CMPQ R10, $0x00000001
-	JL   l378
+	JL   l384
 
-l377:
+l383:
 	VMOVUPS      (R9), Z10
 	VBROADCASTSS (SI), Z11
 	VFMADD231PS  Z11, Z10, Z2
@@ -9323,194 +9424,194 @@ l377:
 	ADDQ         $0x20, SI
 	SUBQ         $0x00000001, R10
 	CMPQ         R10, $0x00000001
-	JGE          l377
+	JGE          l383
 
-l378:
+l384:
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l379
+	JE           l385
 	VBROADCASTSS (R8), Z10
 	ADDQ         $0x04, R8
-	JMP          l380
+	JMP          l386
 
-l379:
+l385:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l381
+	JE      l387
 	VMOVUPS (R8), Z10
 	ADDQ    AX, R8
-	JMP     l382
+	JMP     l388
 
-l381:
+l387:
 	VXORPS Z10, Z10, Z10
 	ADDQ   AX, R8
 
-l382:
-l380:
+l388:
+l386:
 	VFMADD213PS  Z10, Z1, Z2
 	VMOVUPS      Z2, (BX)
 	ADDQ         AX, BX
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l383
+	JE           l389
 	VBROADCASTSS (R8), Z2
 	ADDQ         $0x04, R8
-	JMP          l384
+	JMP          l390
 
-l383:
+l389:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l385
+	JE      l391
 	VMOVUPS (R8), Z2
 	ADDQ    AX, R8
-	JMP     l386
+	JMP     l392
 
-l385:
+l391:
 	VXORPS Z2, Z2, Z2
 	ADDQ   AX, R8
 
-l386:
-l384:
+l392:
+l390:
 	VFMADD213PS  Z2, Z1, Z3
 	VMOVUPS      Z3, (BX)
 	ADDQ         AX, BX
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l387
+	JE           l393
 	VBROADCASTSS (R8), Z2
 	ADDQ         $0x04, R8
-	JMP          l388
+	JMP          l394
 
-l387:
+l393:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l389
+	JE      l395
 	VMOVUPS (R8), Z2
 	ADDQ    AX, R8
-	JMP     l390
+	JMP     l396
 
-l389:
+l395:
 	VXORPS Z2, Z2, Z2
 	ADDQ   AX, R8
 
-l390:
-l388:
+l396:
+l394:
 	VFMADD213PS  Z2, Z1, Z4
 	VMOVUPS      Z4, (BX)
 	ADDQ         AX, BX
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l391
+	JE           l397
 	VBROADCASTSS (R8), Z2
 	ADDQ         $0x04, R8
-	JMP          l392
+	JMP          l398
 
-l391:
+l397:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l393
+	JE      l399
 	VMOVUPS (R8), Z2
 	ADDQ    AX, R8
-	JMP     l394
+	JMP     l400
 
-l393:
+l399:
 	VXORPS Z2, Z2, Z2
 	ADDQ   AX, R8
 
-l394:
-l392:
+l400:
+l398:
 	VFMADD213PS  Z2, Z1, Z5
 	VMOVUPS      Z5, (BX)
 	ADDQ         AX, BX
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l395
+	JE           l401
 	VBROADCASTSS (R8), Z2
 	ADDQ         $0x04, R8
-	JMP          l396
+	JMP          l402
 
-l395:
+l401:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l397
+	JE      l403
 	VMOVUPS (R8), Z2
 	ADDQ    AX, R8
-	JMP     l398
+	JMP     l404
 
-l397:
+l403:
 	VXORPS Z2, Z2, Z2
 	ADDQ   AX, R8
 
-l398:
-l396:
+l404:
+l402:
 	VFMADD213PS  Z2, Z1, Z6
 	VMOVUPS      Z6, (BX)
 	ADDQ         AX, BX
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l399
+	JE           l405
 	VBROADCASTSS (R8), Z2
 	ADDQ         $0x04, R8
-	JMP          l400
+	JMP          l406
 
-l399:
+l405:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l401
+	JE      l407
 	VMOVUPS (R8), Z2
 	ADDQ    AX, R8
-	JMP     l402
+	JMP     l408
 
-l401:
+l407:
 	VXORPS Z2, Z2, Z2
 	ADDQ   AX, R8
 
-l402:
-l400:
+l408:
+l406:
 	VFMADD213PS  Z2, Z1, Z7
 	VMOVUPS      Z7, (BX)
 	ADDQ         AX, BX
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l403
+	JE           l409
 	VBROADCASTSS (R8), Z2
 	ADDQ         $0x04, R8
-	JMP          l404
+	JMP          l410
 
-l403:
+l409:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l405
+	JE      l411
 	VMOVUPS (R8), Z2
 	ADDQ    AX, R8
-	JMP     l406
+	JMP     l412
 
-l405:
+l411:
 	VXORPS Z2, Z2, Z2
 	ADDQ   AX, R8
 
-l406:
-l404:
+l412:
+l410:
 	VFMADD213PS  Z2, Z1, Z8
 	VMOVUPS      Z8, (BX)
 	ADDQ         AX, BX
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l407
+	JE           l413
 	VBROADCASTSS (R8), Z2
 	ADDQ         $0x04, R8
-	JMP          l408
+	JMP          l414
 
-l407:
+l413:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l409
+	JE      l415
 	VMOVUPS (R8), Z2
 	ADDQ    AX, R8
-	JMP     l410
+	JMP     l416
 
-l409:
+l415:
 	VXORPS Z2, Z2, Z2
 	ADDQ   AX, R8
 
-l410:
-l408:
+l416:
+l414:
 	VFMADD213PS Z2, Z1, Z9
 	VMOVUPS     Z9, (BX)
 	ADDQ        AX, BX
 	SUBQ        $0x00000008, DI
 	CMPQ        DI, $0x00000008
-	JGE         l373
+	JGE         l379
 
-l374:
+l380:
 	CMPQ DI, $0x00000004
-	JL   l412
+	JL   l418
 
-l411:
+l417:
 	MOVQ         SI, R9
 	MOVQ         CX, R10
 	MOVQ         ins+152(FP), R11
@@ -9524,9 +9625,9 @@ l411:
 	VSUBPS       Z5, Z0, Z5
 	ADDQ         $0x20, R9
 	CMPQ         R11, $0x00000003
-	JL           l414
+	JL           l420
 
-l413:
+l419:
 	VMOVUPS      (R10), Z6
 	VMOVUPS      (R10)(DX*1), Z7
 	VBROADCASTSS (R9), Z8
@@ -9564,13 +9665,13 @@ l413:
 	ADDQ         $0x60, R9
 	SUBQ         $0x00000003, R11
 	CMPQ         R11, $0x00000003
-	JGE          l413
+	JGE          l419
 
-l414:
+l420:
 	CMPQ R11, $0x00000001
-	JL   l416
+	JL   l422
 
-l415:
+l421:
 	VMOVUPS      (R10), Z6
 	VBROADCASTSS (R9), Z7
 	VFMADD231PS  Z7, Z6, Z2
@@ -9584,107 +9685,107 @@ l415:
 	ADDQ         $0x20, R9
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l415
+	JGE          l421
 
-l416:
+l422:
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l417
+	JE           l423
 	VBROADCASTSS (R8), Z6
 	ADDQ         $0x04, R8
-	JMP          l418
+	JMP          l424
 
-l417:
+l423:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l419
+	JE      l425
 	VMOVUPS (R8), Z6
 	ADDQ    AX, R8
-	JMP     l420
+	JMP     l426
 
-l419:
+l425:
 	VXORPS Z6, Z6, Z6
 	ADDQ   AX, R8
 
-l420:
-l418:
+l426:
+l424:
 	VFMADD213PS  Z6, Z1, Z2
 	VMOVUPS      Z2, (BX)
 	ADDQ         AX, BX
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l421
+	JE           l427
 	VBROADCASTSS (R8), Z2
 	ADDQ         $0x04, R8
-	JMP          l422
+	JMP          l428
 
-l421:
+l427:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l423
+	JE      l429
 	VMOVUPS (R8), Z2
 	ADDQ    AX, R8
-	JMP     l424
+	JMP     l430
 
-l423:
+l429:
 	VXORPS Z2, Z2, Z2
 	ADDQ   AX, R8
 
-l424:
-l422:
+l430:
+l428:
 	VFMADD213PS  Z2, Z1, Z3
 	VMOVUPS      Z3, (BX)
 	ADDQ         AX, BX
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l425
+	JE           l431
 	VBROADCASTSS (R8), Z2
 	ADDQ         $0x04, R8
-	JMP          l426
+	JMP          l432
 
-l425:
+l431:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l427
+	JE      l433
 	VMOVUPS (R8), Z2
 	ADDQ    AX, R8
-	JMP     l428
+	JMP     l434
 
-l427:
+l433:
 	VXORPS Z2, Z2, Z2
 	ADDQ   AX, R8
 
-l428:
-l426:
+l434:
+l432:
 	VFMADD213PS  Z2, Z1, Z4
 	VMOVUPS      Z4, (BX)
 	ADDQ         AX, BX
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l429
+	JE           l435
 	VBROADCASTSS (R8), Z2
 	ADDQ         $0x04, R8
-	JMP          l430
+	JMP          l436
 
-l429:
+l435:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l431
+	JE      l437
 	VMOVUPS (R8), Z2
 	ADDQ    AX, R8
-	JMP     l432
+	JMP     l438
 
-l431:
+l437:
 	VXORPS Z2, Z2, Z2
 	ADDQ   AX, R8
 
-l432:
-l430:
+l438:
+l436:
 	VFMADD213PS Z2, Z1, Z5
 	VMOVUPS     Z5, (BX)
 	ADDQ        AX, BX
 	ADDQ        $0x10, SI
 	SUBQ        $0x00000004, DI
 	CMPQ        DI, $0x00000004
-	JGE         l411
+	JGE         l417
 
-l412:
+l418:
 	CMPQ DI, $0x00000002
-	JL   l434
+	JL   l440
 
-l433:
+l439:
 	MOVQ         SI, R9
 	MOVQ         CX, R10
 	MOVQ         ins+152(FP), R11
@@ -9694,9 +9795,9 @@ l433:
 	VSUBPS       Z3, Z0, Z3
 	ADDQ         $0x20, R9
 	CMPQ         R11, $0x00000003
-	JL           l436
+	JL           l442
 
-l435:
+l441:
 	VMOVUPS      (R10), Z4
 	VMOVUPS      (R10)(DX*1), Z5
 	VBROADCASTSS (R9), Z6
@@ -9720,13 +9821,13 @@ l435:
 	ADDQ         $0x60, R9
 	SUBQ         $0x00000003, R11
 	CMPQ         R11, $0x00000003
-	JGE          l435
+	JGE          l441
 
-l436:
+l442:
 	CMPQ R11, $0x00000001
-	JL   l438
+	JL   l444
 
-l437:
+l443:
 	VMOVUPS      (R10), Z4
 	VBROADCASTSS (R9), Z5
 	VFMADD231PS  Z5, Z4, Z2
@@ -9736,63 +9837,63 @@ l437:
 	ADDQ         $0x20, R9
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l437
+	JGE          l443
 
-l438:
+l444:
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l439
+	JE           l445
 	VBROADCASTSS (R8), Z4
 	ADDQ         $0x04, R8
-	JMP          l440
+	JMP          l446
 
-l439:
+l445:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l441
+	JE      l447
 	VMOVUPS (R8), Z4
 	ADDQ    AX, R8
-	JMP     l442
+	JMP     l448
 
-l441:
+l447:
 	VXORPS Z4, Z4, Z4
 	ADDQ   AX, R8
 
-l442:
-l440:
+l448:
+l446:
 	VFMADD213PS  Z4, Z1, Z2
 	VMOVUPS      Z2, (BX)
 	ADDQ         AX, BX
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l443
+	JE           l449
 	VBROADCASTSS (R8), Z2
 	ADDQ         $0x04, R8
-	JMP          l444
+	JMP          l450
 
-l443:
+l449:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l445
+	JE      l451
 	VMOVUPS (R8), Z2
 	ADDQ    AX, R8
-	JMP     l446
+	JMP     l452
 
-l445:
+l451:
 	VXORPS Z2, Z2, Z2
 	ADDQ   AX, R8
 
-l446:
-l444:
+l452:
+l450:
 	VFMADD213PS Z2, Z1, Z3
 	VMOVUPS     Z3, (BX)
 	ADDQ        AX, BX
 	ADDQ        $0x08, SI
 	SUBQ        $0x00000002, DI
 	CMPQ        DI, $0x00000002
-	JGE         l433
+	JGE         l439
 
-l434:
+l440:
 	CMPQ DI, $0x00000001
-	JL   l448
+	JL   l454
 
-l447:
+l453:
 	MOVQ         SI, R9
 	MOVQ         CX, R10
 	MOVQ         ins+152(FP), R11
@@ -9800,9 +9901,9 @@ l447:
 	VSUBPS       Z2, Z0, Z2
 	ADDQ         $0x20, R9
 	CMPQ         R11, $0x00000003
-	JL           l450
+	JL           l456
 
-l449:
+l455:
 	VMOVUPS      (R10), Z3
 	VMOVUPS      (R10)(DX*1), Z4
 	VBROADCASTSS (R9), Z5
@@ -9819,13 +9920,13 @@ l449:
 	ADDQ         $0x60, R9
 	SUBQ         $0x00000003, R11
 	CMPQ         R11, $0x00000003
-	JGE          l449
+	JGE          l455
 
-l450:
+l456:
 	CMPQ R11, $0x00000001
-	JL   l452
+	JL   l458
 
-l451:
+l457:
 	VMOVUPS      (R10), Z3
 	VBROADCASTSS (R9), Z4
 	VFMADD231PS  Z4, Z3, Z2
@@ -9833,37 +9934,37 @@ l451:
 	ADDQ         $0x20, R9
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l451
+	JGE          l457
 
-l452:
+l458:
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l453
+	JE           l459
 	VBROADCASTSS (R8), Z3
 	ADDQ         $0x04, R8
-	JMP          l454
+	JMP          l460
 
-l453:
+l459:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l455
+	JE      l461
 	VMOVUPS (R8), Z3
 	ADDQ    AX, R8
-	JMP     l456
+	JMP     l462
 
-l455:
+l461:
 	VXORPS Z3, Z3, Z3
 	ADDQ   AX, R8
 
-l456:
-l454:
+l462:
+l460:
 	VFMADD213PS Z3, Z1, Z2
 	VMOVUPS     Z2, (BX)
 	ADDQ        AX, BX
 	ADDQ        $0x04, SI
 	SUBQ        $0x00000001, DI
 	CMPQ        DI, $0x00000001
-	JGE         l447
+	JGE         l453
 
-l448:
+l454:
 	VZEROUPPER
 	RET
 
@@ -9882,7 +9983,7 @@ TEXT ·paired32AVX512(SB), NOSPLIT, $0-176
 	VBROADCASTSS unit+172(FP), Z2
 	VBROADCASTSS unit+172(FP), Z3
 	CMPQ         scaled_len+128(FP), $0x00000000
-	JE           l457
+	JE           l463
 	MOVQ         x_base+24(FP), CX
 	MOVQ         ins+152(FP), DX
 	VXORPS       Z4, Z4, Z4
@@ -9894,9 +9995,9 @@ TEXT ·paired32AVX512(SB), NOSPLIT, $0-176
 	VXORPS       Z10, Z10, Z10
 	VXORPS       Z11, Z11, Z11
 	CMPQ         DX, $0x00000004
-	JL           l460
+	JL           l466
 
-l459:
+l465:
 	VMOVUPS     (CX), Z12
 	VMOVUPS     64(CX), Z13
 	VFMADD231PS Z12, Z12, Z4
@@ -9919,13 +10020,13 @@ l459:
 	ADDQ        AX, CX
 	SUBQ        $0x00000004, DX
 	CMPQ        DX, $0x00000004
-	JGE         l459
+	JGE         l465
 
-l460:
+l466:
 	CMPQ DX, $0x00000001
-	JL   l462
+	JL   l468
 
-l461:
+l467:
 	VMOVUPS     (CX), Z12
 	VMOVUPS     64(CX), Z13
 	VFMADD231PS Z12, Z12, Z4
@@ -9933,9 +10034,9 @@ l461:
 	ADDQ        AX, CX
 	SUBQ        $0x00000001, DX
 	CMPQ        DX, $0x00000001
-	JGE         l461
+	JGE         l467
 
-l462:
+l468:
 	VADDPS       Z6, Z4, Z4
 	VADDPS       Z7, Z5, Z5
 	VADDPS       Z10, Z8, Z6
@@ -9957,9 +10058,9 @@ l462:
 	MOVQ         scaled_base+120(FP), DX
 	MOVQ         ins+152(FP), BX
 	CMPQ         BX, $0x00000003
-	JL           l464
+	JL           l470
 
-l463:
+l469:
 	VMOVUPS      (CX), Z7
 	VMOVUPS      64(CX), Z9
 	ADDQ         AX, CX
@@ -9988,13 +10089,13 @@ l463:
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000003, BX
 	CMPQ         BX, $0x00000003
-	JGE          l463
+	JGE          l469
 
-l464:
+l470:
 	CMPQ BX, $0x00000001
-	JL   l466
+	JL   l472
 
-l465:
+l471:
 	VMOVUPS (CX), Z7
 	VMOVUPS 64(CX), Z9
 	ADDQ    AX, CX
@@ -10005,23 +10106,23 @@ l465:
 	ADDQ    $0x00000080, DX
 	SUBQ    $0x00000001, BX
 	CMPQ    BX, $0x00000001
-	JGE     l465
+	JGE     l471
 
-l466:
+l472:
 	VMULPS Z4, Z2, Z2
 	VMULPS Z5, Z3, Z3
 	MOVQ   scaled_base+120(FP), CX
 	MOVQ   $0x00000080, DX
-	JMP    l458
+	JMP    l464
 
-l457:
+l463:
 	MOVQ x_base+24(FP), BX
 	MOVQ scaled_base+120(FP), SI
 	MOVQ ins+152(FP), SI
 	CMPQ SI, $0x00000003
-	JL   l468
+	JL   l474
 
-l467:
+l473:
 	VMOVUPS      (BX), Z4
 	VMOVUPS      64(BX), Z5
 	ADDQ         AX, BX
@@ -10035,22 +10136,22 @@ l467:
 	ADDQ         AX, BX
 	SUBQ         $0x00000003, SI
 	CMPQ         SI, $0x00000003
-	JGE          l467
+	JGE          l473
 
-l468:
+l474:
 	CMPQ SI, $0x00000001
-	JL   l470
+	JL   l476
 
-l469:
+l475:
 	VMOVUPS (BX), Z4
 	VMOVUPS 64(BX), Z4
 	ADDQ    AX, BX
 	SUBQ    $0x00000001, SI
 	CMPQ    SI, $0x00000001
-	JGE     l469
+	JGE     l475
 
-l470:
-l458:
+l476:
+l464:
 	MOVQ    out_base+0(FP), BX
 	MOVQ    packed_base+48(FP), SI
 	MOVQ    outs+144(FP), DI
@@ -10058,9 +10159,9 @@ l458:
 	CMPQ    bias_len+80(FP), $0x00000000
 	CMOVQNE bias_base+72(FP), R8
 	CMPQ    DI, $0x00000008
-	JL      l472
+	JL      l478
 
-l471:
+l477:
 	MOVQ         CX, R9
 	MOVQ         ins+152(FP), R10
 	VBROADCASTSS (SI), Z4
@@ -10089,9 +10190,9 @@ l471:
 	VSUBPS       Z18, Z1, Z18
 	ADDQ         $0x20, SI
 	CMPQ         R10, $0x00000003
-	JL           l474
+	JL           l480
 
-l473:
+l479:
 	VMOVUPS      (R9), Z20
 	VMOVUPS      64(R9), Z21
 	VMOVUPS      (R9)(DX*1), Z22
@@ -10192,13 +10293,13 @@ l473:
 	ADDQ         $0x60, SI
 	SUBQ         $0x00000003, R10
 	CMPQ         R10, $0x00000003
-	JGE          l473
+	JGE          l479
 
-l474:
+l480:
 	CMPQ R10, $0x00000001
-	JL   l476
+	JL   l482
 
-l475:
+l481:
 	VMOVUPS      (R9), Z20
 	VMOVUPS      64(R9), Z21
 	VBROADCASTSS (SI), Z22
@@ -10229,220 +10330,220 @@ l475:
 	ADDQ         $0x20, SI
 	SUBQ         $0x00000001, R10
 	CMPQ         R10, $0x00000001
-	JGE          l475
+	JGE          l481
 
-l476:
+l482:
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l477
+	JE           l483
 	VBROADCASTSS (R8), Z20
 	VBROADCASTSS (R8), Z21
 	ADDQ         $0x04, R8
-	JMP          l478
+	JMP          l484
 
-l477:
+l483:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l479
+	JE      l485
 	VMOVUPS (R8), Z20
 	VMOVUPS 64(R8), Z21
 	ADDQ    AX, R8
-	JMP     l480
+	JMP     l486
 
-l479:
+l485:
 	VXORPS Z20, Z20, Z20
 	VXORPS Z21, Z21, Z21
 	ADDQ   AX, R8
 
-l480:
-l478:
+l486:
+l484:
 	VFMADD213PS  Z20, Z2, Z5
 	VFMADD213PS  Z21, Z3, Z4
 	VMOVUPS      Z5, (BX)
 	VMOVUPS      Z4, 64(BX)
 	ADDQ         AX, BX
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l481
+	JE           l487
 	VBROADCASTSS (R8), Z4
 	VBROADCASTSS (R8), Z5
 	ADDQ         $0x04, R8
-	JMP          l482
+	JMP          l488
 
-l481:
+l487:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l483
+	JE      l489
 	VMOVUPS (R8), Z4
 	VMOVUPS 64(R8), Z5
 	ADDQ    AX, R8
-	JMP     l484
+	JMP     l490
 
-l483:
+l489:
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
 	ADDQ   AX, R8
 
-l484:
-l482:
+l490:
+l488:
 	VFMADD213PS  Z4, Z2, Z7
 	VFMADD213PS  Z5, Z3, Z6
 	VMOVUPS      Z7, (BX)
 	VMOVUPS      Z6, 64(BX)
 	ADDQ         AX, BX
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l485
+	JE           l491
 	VBROADCASTSS (R8), Z4
 	VBROADCASTSS (R8), Z5
 	ADDQ         $0x04, R8
-	JMP          l486
+	JMP          l492
 
-l485:
+l491:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l487
+	JE      l493
 	VMOVUPS (R8), Z4
 	VMOVUPS 64(R8), Z5
 	ADDQ    AX, R8
-	JMP     l488
+	JMP     l494
 
-l487:
+l493:
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
 	ADDQ   AX, R8
 
-l488:
-l486:
+l494:
+l492:
 	VFMADD213PS  Z4, Z2, Z9
 	VFMADD213PS  Z5, Z3, Z8
 	VMOVUPS      Z9, (BX)
 	VMOVUPS      Z8, 64(BX)
 	ADDQ         AX, BX
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l489
+	JE           l495
 	VBROADCASTSS (R8), Z4
 	VBROADCASTSS (R8), Z5
 	ADDQ         $0x04, R8
-	JMP          l490
+	JMP          l496
 
-l489:
+l495:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l491
+	JE      l497
 	VMOVUPS (R8), Z4
 	VMOVUPS 64(R8), Z5
 	ADDQ    AX, R8
-	JMP     l492
+	JMP     l498
 
-l491:
+l497:
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
 	ADDQ   AX, R8
 
-l492:
-l490:
+l498:
+l496:
 	VFMADD213PS  Z4, Z2, Z11
 	VFMADD213PS  Z5, Z3, Z10
 	VMOVUPS      Z11, (BX)
 	VMOVUPS      Z10, 64(BX)
 	ADDQ         AX, BX
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l493
+	JE           l499
 	VBROADCASTSS (R8), Z4
 	VBROADCASTSS (R8), Z5
 	ADDQ         $0x04, R8
-	JMP          l494
+	JMP          l500
 
-l493:
+l499:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l495
+	JE      l501
 	VMOVUPS (R8), Z4
 	VMOVUPS 64(R8), Z5
 	ADDQ    AX, R8
-	JMP     l496
+	JMP     l502
 
-l495:
+l501:
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
 	ADDQ   AX, R8
 
-l496:
-l494:
+l502:
+l500:
 	VFMADD213PS  Z4, Z2, Z13
 	VFMADD213PS  Z5, Z3, Z12
 	VMOVUPS      Z13, (BX)
 	VMOVUPS      Z12, 64(BX)
 	ADDQ         AX, BX
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l497
+	JE           l503
 	VBROADCASTSS (R8), Z4
 	VBROADCASTSS (R8), Z5
 	ADDQ         $0x04, R8
-	JMP          l498
+	JMP          l504
 
-l497:
+l503:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l499
+	JE      l505
 	VMOVUPS (R8), Z4
 	VMOVUPS 64(R8), Z5
 	ADDQ    AX, R8
-	JMP     l500
+	JMP     l506
 
-l499:
+l505:
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
 	ADDQ   AX, R8
 
-l500:
-l498:
+l506:
+l504:
 	VFMADD213PS  Z4, Z2, Z15
 	VFMADD213PS  Z5, Z3, Z14
 	VMOVUPS      Z15, (BX)
 	VMOVUPS      Z14, 64(BX)
 	ADDQ         AX, BX
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l501
+	JE           l507
 	VBROADCASTSS (R8), Z4
 	VBROADCASTSS (R8), Z5
 	ADDQ         $0x04, R8
-	JMP          l502
+	JMP          l508
 
-l501:
+l507:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l503
+	JE      l509
 	VMOVUPS (R8), Z4
 	VMOVUPS 64(R8), Z5
 	ADDQ    AX, R8
-	JMP     l504
+	JMP     l510
 
-l503:
+l509:
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
 	ADDQ   AX, R8
 
-l504:
-l502:
+l510:
+l508:
 	VFMADD213PS  Z4, Z2, Z17
 	VFMADD213PS  Z5, Z3, Z16
 	VMOVUPS      Z17, (BX)
 	VMOVUPS      Z16, 64(BX)
 	ADDQ         AX, BX
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l505
+	JE           l511
 	VBROADCASTSS (R8), Z4
 	VBROADCASTSS (R8), Z5
 	ADDQ         $0x04, R8
-	JMP          l506
+	JMP          l512
 
-l505:
+l511:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l507
+	JE      l513
 	VMOVUPS (R8), Z4
 	VMOVUPS 64(R8), Z5
 	ADDQ    AX, R8
-	JMP     l508
+	JMP     l514
 
-l507:
+l513:
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
 	ADDQ   AX, R8
 
-l508:
-l506:
+l514:
+l512:
 	VFMADD213PS Z4, Z2, Z19
 	VFMADD213PS Z5, Z3, Z18
 	VMOVUPS     Z19, (BX)
@@ -10450,13 +10551,13 @@ l506:
 	ADDQ        AX, BX
 	SUBQ        $0x00000008, DI
 	CMPQ        DI, $0x00000008
-	JGE         l471
+	JGE         l477
 
-l472:
+l478:
 	CMPQ DI, $0x00000004
-	JL   l510
+	JL   l516
 
-l509:
+l515:
 	MOVQ         SI, R9
 	MOVQ         CX, R10
 	MOVQ         ins+152(FP), R11
@@ -10474,9 +10575,9 @@ l509:
 	VSUBPS       Z10, Z1, Z10
 	ADDQ         $0x20, R9
 	CMPQ         R11, $0x00000003
-	JL           l512
+	JL           l518
 
-l511:
+l517:
 	VMOVUPS      (R10), Z12
 	VMOVUPS      64(R10), Z13
 	VMOVUPS      (R10)(DX*1), Z14
@@ -10533,13 +10634,13 @@ l511:
 	ADDQ         $0x60, R9
 	SUBQ         $0x00000003, R11
 	CMPQ         R11, $0x00000003
-	JGE          l511
+	JGE          l517
 
-l512:
+l518:
 	CMPQ R11, $0x00000001
-	JL   l514
+	JL   l520
 
-l513:
+l519:
 	VMOVUPS      (R10), Z12
 	VMOVUPS      64(R10), Z13
 	VBROADCASTSS (R9), Z14
@@ -10558,112 +10659,112 @@ l513:
 	ADDQ         $0x20, R9
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l513
+	JGE          l519
 
-l514:
+l520:
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l515
+	JE           l521
 	VBROADCASTSS (R8), Z12
 	VBROADCASTSS (R8), Z13
 	ADDQ         $0x04, R8
-	JMP          l516
+	JMP          l522
 
-l515:
+l521:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l517
+	JE      l523
 	VMOVUPS (R8), Z12
 	VMOVUPS 64(R8), Z13
 	ADDQ    AX, R8
-	JMP     l518
+	JMP     l524
 
-l517:
+l523:
 	VXORPS Z12, Z12, Z12
 	VXORPS Z13, Z13, Z13
 	ADDQ   AX, R8
 
-l518:
-l516:
+l524:
+l522:
 	VFMADD213PS  Z12, Z2, Z5
 	VFMADD213PS  Z13, Z3, Z4
 	VMOVUPS      Z5, (BX)
 	VMOVUPS      Z4, 64(BX)
 	ADDQ         AX, BX
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l519
+	JE           l525
 	VBROADCASTSS (R8), Z4
 	VBROADCASTSS (R8), Z5
 	ADDQ         $0x04, R8
-	JMP          l520
+	JMP          l526
 
-l519:
+l525:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l521
+	JE      l527
 	VMOVUPS (R8), Z4
 	VMOVUPS 64(R8), Z5
 	ADDQ    AX, R8
-	JMP     l522
+	JMP     l528
 
-l521:
+l527:
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
 	ADDQ   AX, R8
 
-l522:
-l520:
+l528:
+l526:
 	VFMADD213PS  Z4, Z2, Z7
 	VFMADD213PS  Z5, Z3, Z6
 	VMOVUPS      Z7, (BX)
 	VMOVUPS      Z6, 64(BX)
 	ADDQ         AX, BX
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l523
+	JE           l529
 	VBROADCASTSS (R8), Z4
 	VBROADCASTSS (R8), Z5
 	ADDQ         $0x04, R8
-	JMP          l524
+	JMP          l530
 
-l523:
+l529:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l525
+	JE      l531
 	VMOVUPS (R8), Z4
 	VMOVUPS 64(R8), Z5
 	ADDQ    AX, R8
-	JMP     l526
+	JMP     l532
 
-l525:
+l531:
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
 	ADDQ   AX, R8
 
-l526:
-l524:
+l532:
+l530:
 	VFMADD213PS  Z4, Z2, Z9
 	VFMADD213PS  Z5, Z3, Z8
 	VMOVUPS      Z9, (BX)
 	VMOVUPS      Z8, 64(BX)
 	ADDQ         AX, BX
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l527
+	JE           l533
 	VBROADCASTSS (R8), Z4
 	VBROADCASTSS (R8), Z5
 	ADDQ         $0x04, R8
-	JMP          l528
+	JMP          l534
 
-l527:
+l533:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l529
+	JE      l535
 	VMOVUPS (R8), Z4
 	VMOVUPS 64(R8), Z5
 	ADDQ    AX, R8
-	JMP     l530
+	JMP     l536
 
-l529:
+l535:
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
 	ADDQ   AX, R8
 
-l530:
-l528:
+l536:
+l534:
 	VFMADD213PS Z4, Z2, Z11
 	VFMADD213PS Z5, Z3, Z10
 	VMOVUPS     Z11, (BX)
@@ -10672,13 +10773,13 @@ l528:
 	ADDQ        $0x10, SI
 	SUBQ        $0x00000004, DI
 	CMPQ        DI, $0x00000004
-	JGE         l509
+	JGE         l515
 
-l510:
+l516:
 	CMPQ DI, $0x00000002
-	JL   l532
+	JL   l538
 
-l531:
+l537:
 	MOVQ         SI, R9
 	MOVQ         CX, R10
 	MOVQ         ins+152(FP), R11
@@ -10690,9 +10791,9 @@ l531:
 	VSUBPS       Z6, Z1, Z6
 	ADDQ         $0x20, R9
 	CMPQ         R11, $0x00000003
-	JL           l534
+	JL           l540
 
-l533:
+l539:
 	VMOVUPS      (R10), Z8
 	VMOVUPS      64(R10), Z9
 	VMOVUPS      (R10)(DX*1), Z10
@@ -10727,13 +10828,13 @@ l533:
 	ADDQ         $0x60, R9
 	SUBQ         $0x00000003, R11
 	CMPQ         R11, $0x00000003
-	JGE          l533
+	JGE          l539
 
-l534:
+l540:
 	CMPQ R11, $0x00000001
-	JL   l536
+	JL   l542
 
-l535:
+l541:
 	VMOVUPS      (R10), Z8
 	VMOVUPS      64(R10), Z9
 	VBROADCASTSS (R9), Z10
@@ -10746,58 +10847,58 @@ l535:
 	ADDQ         $0x20, R9
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l535
+	JGE          l541
 
-l536:
+l542:
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l537
+	JE           l543
 	VBROADCASTSS (R8), Z8
 	VBROADCASTSS (R8), Z9
 	ADDQ         $0x04, R8
-	JMP          l538
+	JMP          l544
 
-l537:
+l543:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l539
+	JE      l545
 	VMOVUPS (R8), Z8
 	VMOVUPS 64(R8), Z9
 	ADDQ    AX, R8
-	JMP     l540
+	JMP     l546
 
-l539:
+l545:
 	VXORPS Z8, Z8, Z8
 	VXORPS Z9, Z9, Z9
 	ADDQ   AX, R8
 
-l540:
-l538:
+l546:
+l544:
 	VFMADD213PS  Z8, Z2, Z5
 	VFMADD213PS  Z9, Z3, Z4
 	VMOVUPS      Z5, (BX)
 	VMOVUPS      Z4, 64(BX)
 	ADDQ         AX, BX
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l541
+	JE           l547
 	VBROADCASTSS (R8), Z4
 	VBROADCASTSS (R8), Z5
 	ADDQ         $0x04, R8
-	JMP          l542
+	JMP          l548
 
-l541:
+l547:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l543
+	JE      l549
 	VMOVUPS (R8), Z4
 	VMOVUPS 64(R8), Z5
 	ADDQ    AX, R8
-	JMP     l544
+	JMP     l550
 
-l543:
+l549:
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
 	ADDQ   AX, R8
 
-l544:
-l542:
+l550:
+l548:
 	VFMADD213PS Z4, Z2, Z7
 	VFMADD213PS Z5, Z3, Z6
 	VMOVUPS     Z7, (BX)
@@ -10806,13 +10907,13 @@ l542:
 	ADDQ        $0x08, SI
 	SUBQ        $0x00000002, DI
 	CMPQ        DI, $0x00000002
-	JGE         l531
+	JGE         l537
 
-l532:
+l538:
 	CMPQ DI, $0x00000001
-	JL   l546
+	JL   l552
 
-l545:
+l551:
 	MOVQ         SI, R9
 	MOVQ         CX, R10
 	MOVQ         ins+152(FP), R11
@@ -10821,9 +10922,9 @@ l545:
 	VSUBPS       Z4, Z1, Z4
 	ADDQ         $0x20, R9
 	CMPQ         R11, $0x00000003
-	JL           l548
+	JL           l554
 
-l547:
+l553:
 	VMOVUPS      (R10), Z6
 	VMOVUPS      64(R10), Z7
 	VMOVUPS      (R10)(DX*1), Z8
@@ -10847,13 +10948,13 @@ l547:
 	ADDQ         $0x60, R9
 	SUBQ         $0x00000003, R11
 	CMPQ         R11, $0x00000003
-	JGE          l547
+	JGE          l553
 
-l548:
+l554:
 	CMPQ R11, $0x00000001
-	JL   l550
+	JL   l556
 
-l549:
+l555:
 	VMOVUPS      (R10), Z6
 	VMOVUPS      64(R10), Z7
 	VBROADCASTSS (R9), Z8
@@ -10863,31 +10964,31 @@ l549:
 	ADDQ         $0x20, R9
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l549
+	JGE          l555
 
-l550:
+l556:
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l551
+	JE           l557
 	VBROADCASTSS (R8), Z6
 	VBROADCASTSS (R8), Z7
 	ADDQ         $0x04, R8
-	JMP          l552
+	JMP          l558
 
-l551:
+l557:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l553
+	JE      l559
 	VMOVUPS (R8), Z6
 	VMOVUPS 64(R8), Z7
 	ADDQ    AX, R8
-	JMP     l554
+	JMP     l560
 
-l553:
+l559:
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
 	ADDQ   AX, R8
 
-l554:
-l552:
+l560:
+l558:
 	VFMADD213PS Z6, Z2, Z5
 	VFMADD213PS Z7, Z3, Z4
 	VMOVUPS     Z5, (BX)
@@ -10896,8 +10997,8 @@ l552:
 	ADDQ        $0x04, SI
 	SUBQ        $0x00000001, DI
 	CMPQ        DI, $0x00000001
-	JGE         l545
+	JGE         l551
 
-l546:
+l552:
 	VZEROUPPER
 	RET

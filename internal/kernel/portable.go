@@ -70,6 +70,11 @@ func apply[T Float](fn Fn, out, x, y, z []T, a, b T) {
 			r = s * (1 + v*(1-s)) * y[i]
 		case MulAdd:
 			r = v*y[i] + z[i]
+		case Select:
+			r = z[i]
+			if v > 0 {
+				r = y[i]
+			}
 		}
 		out[i] = r
 	}

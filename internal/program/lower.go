@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"gorgonia.org/tensor"
 
@@ -18,6 +19,8 @@ func (e UnsupportedError) Error() string {
 	return fmt.Sprintf("the operation %s is not one that the fast engine runs", e.Operation)
 }
 
+var errEscaped = errors.New("a value of a step is used after the loop; make it part of the state")
+
 // tracedLanes is the number of rows in a traced graph. Any count above 1 would do.
 const tracedLanes = 3
 
@@ -28,55 +31,97 @@ type lowering struct {
 	phases     map[Value]Phase
 	made       map[Value]Instruction
 	mixing     bool
+	graph      *graph.Graph
+	// What the scan has left to lower, once the parameters are known.
+	starts, nexts []*graph.Node
+	stored        *graph.Node
 }
 
-// Lower traces body and lowers it. Only a loss may mix paths.
-func Lower(layout *graph.Layout, inputs int, body func(*graph.Graph, *graph.Node) *graph.Node, isLoss bool) (*Program, error) {
-	l := &lowering{
-		Program: &Program{Widths: []int{0}}, mixing: isLoss,
-		values: map[*graph.Node]Value{}, phases: map[Value]Phase{}, made: map[Value]Instruction{},
-	}
-	g := graph.New(tensor.Float64, tracedLanes, 1, layout)
-	placeholder := func(v Value, phase Phase) *graph.Node {
-		n := g.Placeholder(l.Widths[v])
-		l.values[n], l.phases[v] = v, phase
-		return n
-	}
+// Lower traces the body of a rollout and lowers it.
+func Lower(layout *graph.Layout, r graph.Rollout) (*Program, error) {
+	l := newLowering(layout)
+	l.graph.Drive(func(s graph.Scan) []*graph.Node { return l.scan(s, r.StepInputs) })
+	return l.lower(r.Inputs, r.Body)
+}
 
-	var starts, nexts []*graph.Node
-	g.Loop = func(start []*graph.Node, noiseWidth int, step graph.Step) (final []*graph.Node) {
-		if starts != nil {
-			panic(errors.New("a rollout has only one loop"))
-		}
-		var current []*graph.Node
-		for _, s := range start {
-			state := State{Variable: l.newValue(graph.Width(s)), Current: l.newValue(graph.Width(s))}
-			l.States = append(l.States, state)
-			current, final = append(current, placeholder(state.Current, Step)), append(final, placeholder(state.Variable, After))
-		}
-		var noise *graph.Node
-		if noiseWidth > 0 {
-			v := l.newValue(noiseWidth)
-			noise, l.Code[Step] = placeholder(v, Step), []Instruction{{Op: Noise, Out: v}}
-		}
-		starts, nexts = start, step(current, noise)
-		for i, s := range start {
-			if len(nexts) != len(start) || graph.Width(nexts[i]) != graph.Width(s) {
-				panic(errors.New("a step must keep the shape of its state"))
-			}
-		}
-		return final
+// LowerAcrossPaths is [Lower] for a function that may mix the paths of a row, as a loss does.
+// It has no loop and no parameters.
+func LowerAcrossPaths(inputs int, body func(*graph.Graph, *graph.Node) *graph.Node) (*Program, error) {
+	var layout graph.Layout
+	l := newLowering(&layout)
+	l.mixing = true
+	p, err := l.lower(inputs, body)
+	if len(layout.Parameters) > 0 {
+		const advice = "declare it in the body, and pass its value on as an output"
+		return nil, fmt.Errorf("a loss cannot have the parameter %s; %s", layout.Parameters[0].Name, advice)
 	}
+	return p, err
+}
 
+func newLowering(layout *graph.Layout) *lowering {
+	return &lowering{
+		Program: &Program{Widths: []int{0}},
+		graph:   graph.New(tensor.Float64, tracedLanes, 1, layout),
+		values:  map[*graph.Node]Value{},
+		phases:  map[Value]Phase{},
+		made:    map[Value]Instruction{},
+	}
+}
+
+func (l *lowering) lower(inputs int, body func(*graph.Graph, *graph.Node) *graph.Node) (*Program, error) {
 	return l.Program, graph.Try(func() {
 		l.Input = l.newValue(inputs)
-		output := body(g, placeholder(l.Input, Before))
-		l.parameters = g.Parameters()
+		output := body(l.graph, l.placeholder(l.Input, Before))
+		l.parameters = l.graph.Parameters()
 		for i := range l.States {
-			l.States[i].Start, l.States[i].Next = l.value(starts[i]), l.value(nexts[i])
+			l.States[i].Start = l.value(l.starts[i])
+			l.States[i].Next = l.value(l.nexts[i])
+		}
+		if l.stored != nil {
+			store := Instruction{Op: Store, In: [3]Value{l.value(l.stored)}, Track: StepOutputs}
+			l.Code[Step] = append(l.Code[Step], store)
 		}
 		l.Output = l.value(output)
+		if l.phases[l.Output] == Step {
+			panic(errEscaped)
+		}
 	})
+}
+
+func (l *lowering) placeholder(v Value, phase Phase) *graph.Node {
+	n := l.graph.Placeholder(l.Widths[v])
+	l.values[n] = v
+	l.phases[v] = phase
+	return n
+}
+
+// eachStep is a value that an instruction without operands gives anew in each step, or nil if it has no columns.
+func (l *lowering) eachStep(in Instruction, width int) *graph.Node {
+	if width == 0 {
+		return nil
+	}
+	in.Out = l.newValue(width)
+	l.Code[Step] = append(l.Code[Step], in)
+	return l.placeholder(in.Out, Step)
+}
+
+// scan traces the step once.
+func (l *lowering) scan(s graph.Scan, inputs int) (last []*graph.Node) {
+	var current []*graph.Node
+	for _, start := range s.Start {
+		state := State{Variable: l.newValue(graph.Width(start)), Current: l.newValue(graph.Width(start))}
+		l.States = append(l.States, state)
+		current = append(current, l.placeholder(state.Current, Step))
+		last = append(last, l.placeholder(state.Variable, After))
+	}
+	noise := l.eachStep(Instruction{Op: Noise}, s.Noise)
+	input := l.eachStep(Instruction{Op: Load, Track: StepInputs}, inputs)
+	l.starts = s.Start
+	l.nexts, l.stored = s.Step(current, noise, input)
+	if l.stored != nil {
+		l.StepOutputs = graph.Width(l.stored)
+	}
+	return last
 }
 
 // emit puts an instruction in the earliest phase that has its operands, and
@@ -96,8 +141,14 @@ func (l *lowering) emit(width int, in Instruction) Value {
 	if in.is(kernel.Affine) && in.A == 1 && in.B == 0 {
 		return in.In[0]
 	}
+	if in.Op == Map && mapRules[in.Fn] == nil {
+		panic(fmt.Errorf("the function %v has no reverse rule", in.Fn))
+	}
 	in.Out = l.newValue(width)
 	phase := max(l.phases[in.In[0]], l.phases[in.In[1]], l.phases[in.In[2]])
+	if phase == After && slices.ContainsFunc(in.In[:], func(v Value) bool { return l.phases[v] == Step }) {
+		panic(errEscaped)
+	}
 	l.Code[phase] = append(l.Code[phase], in)
 	l.phases[in.Out], l.made[in.Out] = phase, in
 	return in.Out

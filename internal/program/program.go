@@ -22,8 +22,21 @@ const (
 	Route            // Routing applied to x, plus y if given
 	Mix              // Mix applied to x
 	Noise            // this step's standard normals
+	Load             // this step's row of Track
+	Store            // writes x as this step's row of Track
 	Outer            // adds xᵀy to the gradient of Weight
 	RowSum           // adds x, summed over paths, to the gradient of Bias
+)
+
+// Track is a matrix outside the program with a row for each step.
+type Track uint8
+
+// The tracks. The reverse of a Load is a Store to the gradient of its track, and the other way round.
+const (
+	StepInputs Track = iota
+	StepOutputs
+	StepOutputGrads
+	StepInputGrads
 )
 
 // Matrix is a parameter, at Offset in the weights, or a constant, at Offset in
@@ -45,6 +58,7 @@ type Instruction struct {
 	Transposed   bool
 	Routing      *graph.Routing
 	Mix          graph.Mix
+	Track        Track
 }
 
 // Phase is one of a program's instruction lists.
@@ -74,6 +88,8 @@ type Program struct {
 	States    []State
 
 	Input, Output Value
+	// StepOutputs is the number of columns that each step stores.
+	StepOutputs int
 	// The caller sets OutputGrad before the reverse phases, which set InputGrad.
 	InputGrad, OutputGrad Value
 }
@@ -93,9 +109,12 @@ func affine(a float64, x Value, b float64) Instruction {
 	return Instruction{Op: Map, Fn: kernel.Affine, In: [3]Value{x}, A: a, B: b}
 }
 
+// zeros is a Dense without any of its parts.
+var zeros = Instruction{Op: Dense}
+
 // assign sets a variable to x, or to zero if there is no x.
 func assign(variable, x Value) Instruction {
-	in := Instruction{Op: Dense}
+	in := zeros
 	if x != 0 {
 		in = affine(1, x, 0)
 	}

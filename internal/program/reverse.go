@@ -1,14 +1,13 @@
 package program
 
 import (
-	"math"
 	"slices"
 
 	"github.com/nsde/nsde/graph"
 	"github.com/nsde/nsde/internal/kernel"
 )
 
-// Wanted says which gradients a program computes.
+// Wanted says which gradients a program computes. Input covers the steps' inputs too.
 type Wanted struct{ Weights, Input bool }
 
 type reversal struct {
@@ -76,11 +75,26 @@ func (p *Program) definedIn(phase Phase) []Value {
 
 func (r *reversal) trains(m *Matrix) bool { return r.want.Weights && m != nil && !m.Constant }
 
+func (r *reversal) resultVaries(in Instruction) bool {
+	operands := in.In[:]
+	switch {
+	case in.Op == Load:
+		return r.want.Input
+	case in.is(kernel.Step), in.Op == Mix && in.Mix.Kind == graph.Max:
+		return false
+	case in.is(kernel.Select):
+		operands = operands[1:]
+	}
+	anyVaries := slices.ContainsFunc(operands, func(v Value) bool { return r.varies[v] })
+	return anyVaries || r.trains(in.Weight) || r.trains(in.Bias)
+}
+
 func (r *reversal) markVarying() {
 	for range len(r.States) + 2 { // enough passes for a dependence to reach every state
 		for _, in := range slices.Concat(r.Code[:ReverseAfter]...) {
-			constant := in.is(kernel.Step) || in.Op == Mix && in.Mix.Kind == graph.Max
-			r.varies[in.Out] = !constant && (r.trains(in.Weight) || r.trains(in.Bias) || r.varies[in.In[0]] || r.varies[in.In[1]])
+			if in.Out != 0 {
+				r.varies[in.Out] = r.resultVaries(in)
+			}
 		}
 		for _, s := range r.States {
 			r.varies[s.Current] = r.varies[s.Start] || r.varies[s.Next]
@@ -111,7 +125,17 @@ func (r *reversal) add(v, grad Value) {
 func (r *reversal) reverse(forward, backward Phase) {
 	r.phase = backward
 	for _, in := range slices.Backward(r.Code[forward]) {
-		if dy := r.grads[in.Out]; dy != 0 && r.varies[in.Out] {
+		dy := r.grads[in.Out]
+		switch {
+		case in.Op == Store:
+			r.add(in.In[0], r.emit(in.In[0], Instruction{Op: Load, Track: StepOutputGrads}))
+		case !r.varies[in.Out]:
+		case in.Op == Load:
+			if dy == 0 {
+				dy = r.emit(in.Out, zeros)
+			}
+			r.set(r.phase, Instruction{Op: Store, In: [3]Value{dy}, Track: StepInputGrads})
+		case dy != 0:
 			r.rule(in, dy)
 		}
 	}
@@ -119,65 +143,35 @@ func (r *reversal) reverse(forward, backward Phase) {
 
 // rule passes the gradient dy of one instruction's result on to its operands.
 func (r *reversal) rule(in Instruction, dy Value) {
-	x, y, out := in.In[0], in.In[1], in.Out
-	to := func(v Value, grad Instruction) { r.add(v, r.emit(v, grad)) }
-	like := func(in Instruction) Value { return r.emit(out, in) }
-
+	x := in.In[0]
+	back := Instruction{Op: in.Op, In: [3]Value{dy}}
 	switch in.Op {
+	case Map:
+		mapRules[in.Fn](pullback{r, in, x, in.In[1], in.In[2], dy})
+		return
 	case Dense:
-		if r.trains(in.Bias) {
-			r.set(r.phase, Instruction{Op: RowSum, In: [3]Value{dy}, Bias: in.Bias})
-		}
-		if r.trains(in.Weight) {
-			pair := [3]Value{x, dy}
-			if in.Transposed {
-				pair = [3]Value{dy, x}
-			}
-			r.set(r.phase, Instruction{Op: Outer, In: pair, Weight: in.Weight})
-		}
-		if x != 0 {
-			to(x, Instruction{Op: Dense, In: [3]Value{dy}, Weight: in.Weight, Transposed: !in.Transposed})
-		}
-		return
+		r.trainDense(in, dy)
+		back.Weight = in.Weight
+		back.Transposed = !in.Transposed
 	case Route:
-		to(x, Instruction{Op: Route, In: [3]Value{dy}, Routing: in.Routing.Transposed()})
-		return
+		back.Routing = in.Routing.Transposed()
 	case Mix:
-		to(x, Instruction{Op: Mix, In: [3]Value{dy}, Mix: in.Mix.Transposed()})
-		return
+		back.Mix = in.Mix.Transposed()
 	}
+	if x != 0 {
+		r.add(x, r.emit(x, back))
+	}
+}
 
-	switch in.Fn {
-	case kernel.Affine:
-		to(x, affine(in.A, dy, 0))
-	case kernel.Add:
-		r.add(x, dy)
-		r.add(y, dy)
-	case kernel.Mul:
-		to(x, mapped(kernel.Mul, dy, y))
-		to(y, mapped(kernel.Mul, dy, x))
-	case kernel.Div:
-		ratio := like(mapped(kernel.Div, dy, y))
-		r.add(x, ratio)
-		to(y, affine(-1, like(mapped(kernel.Mul, ratio, out)), 0))
-	case kernel.Clamp:
-		to(x, Instruction{Op: Map, Fn: kernel.ClampGrad, In: [3]Value{x, dy}, A: in.A, B: in.B})
-	case kernel.Tanh:
-		to(x, mapped(kernel.TanhGrad, out, dy))
-	case kernel.Sigmoid:
-		to(x, mapped(kernel.SigmoidGrad, out, dy))
-	case kernel.SiLU:
-		to(x, mapped(kernel.SiLUGrad, x, dy))
-	case kernel.Exp:
-		to(x, mapped(kernel.Mul, out, dy))
-	case kernel.Log:
-		to(x, mapped(kernel.Div, dy, x))
-	case kernel.Sqrt:
-		to(x, affine(0.5, like(mapped(kernel.Div, dy, out)), 0))
-	case kernel.Sin:
-		to(x, mapped(kernel.Mul, like(mapped(kernel.Sin, like(affine(1, x, math.Pi/2)))), dy))
-	case kernel.Erf:
-		exponent := like(affine(-1, like(mapped(kernel.Mul, x, x)), math.Log(2/math.SqrtPi)))
-		to(x, mapped(kernel.Mul, like(mapped(kernel.Exp, exponent)), dy))
+func (r *reversal) trainDense(in Instruction, dy Value) {
+	if r.trains(in.Bias) {
+		r.set(r.phase, Instruction{Op: RowSum, In: [3]Value{dy}, Bias: in.Bias})
+	}
+	if r.trains(in.Weight) {
+		pair := [3]Value{in.In[0], dy}
+		if in.Transposed {
+			pair = [3]Value{dy, in.In[0]}
+		}
+		r.set(r.phase, Instruction{Op: Outer, In: pair, Weight: in.Weight})
 	}
 }

@@ -32,6 +32,8 @@ func (l *lowering) translate(n *graph.Node) Value {
 		return l.same(clamp(first(), meaning.Low, meaning.High))
 	case graph.Erf:
 		return l.apply(kernel.Erf, first())
+	case graph.Select:
+		return l.apply(kernel.Select, first(), l.value(operands[1]), l.value(operands[2]))
 	case graph.Broadcast:
 		return l.broadcast(operands[0])
 	case graph.Mix:
@@ -70,7 +72,8 @@ func (l *lowering) translate(n *graph.Node) Value {
 		offset := 0
 		for _, part := range operands {
 			placed := l.route(l.value(part), graph.Placing(graph.Width(part), graph.Width(n), offset))
-			if offset += graph.Width(part); v != 0 {
+			offset += graph.Width(part)
+			if v != 0 {
 				placed = l.apply(kernel.Add, v, placed)
 			}
 			v = placed

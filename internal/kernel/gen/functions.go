@@ -144,6 +144,7 @@ func (s isa) maps() {
 			return s.mul(s.mulAdd(s.mulSubFrom(sigmoid, sigmoid, sigmoid), x, sigmoid), o.y())
 		}},
 		{"MulAdd", func(o operands) value { return s.mulAdd(o.x(), o.y(), o.z()) }},
+		{"Select", func(o operands) value { return s.wherePositive(o.x(), o.y(), o.z()) }},
 	} {
 		s.begin("map"+fn.name, "func(out, x, y, z []float32, a, b float32)")
 		out, x, y, z := pointer("out"), pointer("x"), pointer("y"), pointer("z")

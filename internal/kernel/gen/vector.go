@@ -238,6 +238,22 @@ func (s isa) whereAtMost(x, y, v value) value {
 	})
 }
 
+// wherePositive is y where x > 0, and z elsewhere.
+func (s isa) wherePositive(x, y, z value) value {
+	const less = operand.U8(1)
+	zero := s.number(0)
+	return s.each(len(x), func(i int, out reg.VecVirtual) {
+		if s == avx512 {
+			mask := build.K()
+			build.VCMPPS(less, x.at(i), zero.at(i), mask)
+			build.VBLENDMPS(y.at(i), z.at(i), mask, out)
+			return
+		}
+		build.VCMPPS(less, x.at(i), zero.at(i), out)
+		build.VBLENDVPS(out, y.at(i), z.at(i), out)
+	})
+}
+
 func (s isa) rotateLeft(x value, by int) value {
 	if s == avx512 {
 		return s.immediate(build.VPROLD, by, x)

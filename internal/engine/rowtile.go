@@ -6,39 +6,41 @@ import (
 )
 
 // start runs Before. Given the batch with one path per row, it does so once for each
-// row, in the tile's head.
-func (t *tile[T]) start(byRow *Batch[T]) {
-	if t.headed = byRow != nil; !t.headed {
-		t.loadInput()
+// row, in the row tile.
+func (t *tile[T]) start(perRow *Batch[T]) {
+	t.byRow = perRow != nil
+	if !t.byRow {
+		t.loadRows(t.value(t.Input), t.batch.Inputs, 0, 1)
 		t.run(program.Before, 0)
 		return
 	}
-	if t.head == nil {
-		t.head = new(tile[T])
+	if t.rowTile == nil {
+		t.rowTile = new(tile[T])
 	}
-	head := t.head
-	head.plan, head.kernels, head.batch, head.weights, head.sums = t.plan, t.kernels, byRow, t.weights, t.sums
-	head.open(t.first/t.batch.Paths, int(t.rowOf[t.used-1])+1, 0)
-	head.start(nil)
+	rows := t.rowTile
+	rows.plan, rows.kernels, rows.weights, rows.sums = t.plan, t.kernels, t.weights, t.sums
+	rows.batch = perRow
+	rows.open(t.first/t.batch.Paths, int(t.rowOf[t.used-1])+1, 0)
+	rows.start(nil)
 	for _, v := range t.started {
-		t.kernels.Spread(t.value(v), head.value(v), t.rowOf, t.Widths[v], head.lanes)
+		t.kernels.Expand(t.value(v), rows.value(v), t.rowOf, t.Widths[v], rows.lanes)
 	}
 }
 
 // finish runs ReverseBefore, where start ran Before.
 func (t *tile[T]) finish() {
-	if !t.headed {
+	if !t.byRow {
 		t.run(program.ReverseBefore, 0)
 		return
 	}
 	for _, v := range t.returned {
-		from, to := t.value(v), t.head.value(v)
+		from, to := t.value(v), t.rowTile.value(v)
 		clear(to)
 		for c := range t.Widths[v] {
-			sumPaths(to[c*t.head.lanes:], from[c*t.lanes:][:t.used], t.batch.Paths-t.first%t.batch.Paths, t.batch.Paths)
+			sumPaths(to[c*t.rowTile.lanes:], from[c*t.lanes:][:t.used], t.batch.Paths-t.first%t.batch.Paths, t.batch.Paths)
 		}
 	}
-	t.head.finish()
+	t.rowTile.finish()
 }
 
 // sumPaths adds up the lanes of each row. The first row has only some of its paths here.
