@@ -102,9 +102,9 @@ func (w *Writer) Load(notify func(format string, args ...any)) (*File, error) {
 // Save writes a new checkpoint, and keeps the last as the previous one.
 func (w *Writer) Save(f *File) error {
 	path := filepath.Join(w.Dir, Checkpoint)
-	var save disk.Save
+	save := disk.Save{Like: filepath.Join(w.Dir, Previous)}
 	if w.isSound(path) { // a missing or damaged checkpoint must not displace a good one
-		save.Backup = filepath.Join(w.Dir, Previous)
+		save.Backup = save.Like
 	}
 	err := save.Stream(path, f.encodeTo)
 	if err != nil {
@@ -129,6 +129,9 @@ func (w *Writer) WriteConfig(text []byte) error { return configFile.Write(w.Dir,
 
 // WriteSample stores rows of the data, for the folder's owner alone.
 func (w *Writer) WriteSample(f *File) error {
+	if _, err := Read(sampleFile.Path(w.Dir)); errors.Is(err, fs.ErrPermission) {
+		return nil // another user keeps them already
+	}
 	content, err := f.Encode()
 	if err != nil {
 		return err

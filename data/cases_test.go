@@ -125,15 +125,15 @@ func TestSpellingsOfATime(t *testing.T) {
 }
 
 func TestATimeFromSeveralColumns(t *testing.T) {
-	const header = "y,m,d,h,name,date,compact,clock\n"
-	table := must(parse(header+"99,12,31,23.5,Dec,1999-12-31,19991231,23:30\n0,1,1,0.5,january,2000-01-01,20000101,0:30\n", Options{}))
+	const header = "y,m,d,h,name,date,compact,clock,quarter\n"
+	table := must(parse(header+"99,12,31,23.5,Dec,1999-12-31,19991231,23:30,4\n0,1,1,0.5,january,2000-01-01,20000101,0:30,1\n", Options{}))
 	want := must(parse("t,x\n1999-12-31 23:30,1\n2000-01-01 00:30,2\n", Options{})).Columns[0].Numbers
 	for _, columns := range []string{"y,m,d,h", "y,name,d,clock", "date,clock", "compact,h"} {
 		if step := must(Clock{Time: columns}.Timeline(table, nil)).Transitions[0]; step.Time != want[0] || step.Gap != want[1]-want[0] {
 			t.Errorf("%s gives %+v", columns, step)
 		}
 	}
-	for columns, mention := range map[string]string{"y,d,m": `line 2, column "d": 31 is not a month`, "date,date": "is not a clock time"} {
+	for columns, mention := range map[string]string{"y,d,m": `line 2, column "d": 31 is not a month`, "y,quarter": "does not seem to hold a month", "date,date": "is not a clock time"} {
 		if _, err := (Clock{Time: columns}).Timeline(table, nil); err == nil || !strings.Contains(err.Error(), mention) {
 			t.Errorf("%s gives %v", columns, err)
 		}
@@ -153,17 +153,19 @@ func TestEvenStepsRefuseRowsThatRunBackwards(t *testing.T) {
 		ignore []string
 		want   string
 	}{
-		{caseText("newest-first.csv"), nil, "line 3: the rows run backwards in year,month,day"},
-		{caseText("buoy.txt"), nil, "backwards in YY,MM,DD,hh,mm"},
-		{falling, nil, "backwards in when"},
-		{rows("Time (s),x", func(i int) string { return fmt.Sprint(30 - i) }), nil, "backwards in Time (s)"},
+		{caseText("newest-first.csv"), nil, "line 3 year,month,day"},
+		{caseText("buoy.txt"), nil, " YY,MM,DD,hh,mm"},
+		{falling, nil, " when"},
+		{rows("Time (s),x", func(i int) string { return fmt.Sprint(30 - i) }), nil, " Time (s)"},
 		{falling, []string{"when"}, "<nil>"},
 		{rows("hour,t", func(i int) string { return fmt.Sprint(i * 12 % 24) }), nil, "<nil>"},
+		{rows("T,x", func(i int) string { return fmt.Sprint(30 - i) }), nil, "<nil>"},
+		{rows("day,sunrise,x", func(i int) string { return fmt.Sprintf("2024-03-%d,06:%d", 1+i, 59-i) }), nil, "<nil>"},
 		{caseText("midnight.csv"), nil, "<nil>"},
 	} {
-		err := Clock{Step: 1, Ignore: c.ignore}.CheckOrder(must(parse(c.text, Options{})), []string{"t", "x"})
-		if !strings.Contains(fmt.Sprint(err), c.want) {
-			t.Errorf("%.30q gives %v", c.text, err)
+		found := Clock{Step: 1, Ignore: c.ignore}.FindDisorder(must(parse(c.text, Options{})), []string{"t", "x"})
+		if !strings.Contains(fmt.Sprint(found), c.want) {
+			t.Errorf("%.30q gives %v", c.text, found)
 		}
 	}
 }
@@ -182,17 +184,18 @@ func book(sheets ...[][]any) string {
 
 func TestTheSheetWithTheTableIsChosen(t *testing.T) {
 	table := [][]any{{"site", "x", "y"}}
-	for i := range 12 {
+	for i := range 40 {
 		table = append(table, []any{"north", i, i * i})
 	}
 	for name, c := range map[string]struct {
 		first [][]any
 		rows  int
 	}{
-		"cover":         {[][]any{{"A survey"}, {"Author", "the lab"}, {"Version", 3}, {"Year", 2024}}, 12},
-		"codebook":      {[][]any{{"variable", "meaning"}, {"site", "where"}, {"x", "dose"}, {"y", "response"}}, 12},
-		"a small table": {[][]any{{"a", "b"}, {1, 2}, {3, 4}}, 2},
-		"new rows":      {[][]any{{"site", "x"}, {"south", 1}}, 1},
+		"cover":             {[][]any{{"A survey"}, {"Author", "the lab"}, {"Version", 3}, {"Year", 2024}}, 40},
+		"codebook":          {[][]any{{"variable", "meaning"}, {"site", "where"}, {"x", "dose"}, {"y", "response"}}, 40},
+		"a table of labels": {append([][]any{{"plot", "seed", "yield"}}, slices.Repeat([][]any{{"a", "b", 2.5}}, 10)...), 10},
+		"a small table":     {[][]any{{"a", "b"}, {1, 2}, {3, 4}}, 2},
+		"new rows":          {[][]any{{"site", "x"}, {"south", 1}}, 1},
 	} {
 		if got := must(parse(book(c.first, table), Options{})); got.Rows != c.rows {
 			t.Errorf("after %s: %d rows, and the notes %q", name, got.Rows, got.Notes)

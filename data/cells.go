@@ -14,6 +14,7 @@ import (
 type cells struct {
 	name     string
 	verbatim bool
+	isFirst  bool
 	aliases  []string
 	missing  missingCodes
 	// typed is set if the file stores numbers as such, so that a point in one is a decimal point.
@@ -130,7 +131,7 @@ func (c *cells) column(t *Table, o Options, fileDecimal string) *Column {
 		if words > 0 {
 			col.Problem = t.cellError(firstWord, col, "%q is not a number; correct it, or fit with the column in --category or --ignore", shorten(c.texts[c.codes[firstWord]]))
 		} else if len(c.unsaved) == 0 {
-			col.Kind = numberKind(c.name, col.Numbers)
+			col.Kind = c.numberKind(col.Numbers)
 		}
 	case !c.readDates(t, col, o.Dates, words):
 		c.readCategories(col, numbers+words)
@@ -141,7 +142,7 @@ func (c *cells) column(t *Table, o Options, fileDecimal string) *Column {
 		col.Problem = col.unsaved
 	}
 	*c = cells{
-		name: c.name, verbatim: c.verbatim, aliases: c.aliases, missing: c.missing, typed: c.typed,
+		name: c.name, isFirst: c.isFirst, verbatim: c.verbatim, aliases: c.aliases, missing: c.missing, typed: c.typed,
 		marksSeen: c.marksSeen, order: c.order,
 	}
 	return col
@@ -169,7 +170,8 @@ var (
 )
 
 // numberKind tells an index, and a column without values, from a measurement.
-func numberKind(name string, values []float64) Kind {
+func (c *cells) numberKind(values []float64) Kind {
+	name := c.name
 	if !slices.ContainsFunc(values, func(v float64) bool { return !math.IsNaN(v) }) {
 		return Empty
 	}
@@ -178,7 +180,7 @@ func numberKind(name string, values []float64) Kind {
 	}
 	distinct := func() bool { return len(slices.Compact(slices.Sorted(slices.Values(values)))) == len(values) }
 	switch {
-	case name == "" && slices.Min(values) < float64(len(values)) && (slices.Min(values) == 0 || distinct()):
+	case name == "" && slices.Min(values) < float64(len(values)) && (c.isFirst && slices.Min(values) == 0 || distinct()):
 		return Identifier
 	case pandasIndexName.MatchString(name), identifierName.MatchString(name) && distinct():
 		return Identifier
@@ -188,6 +190,9 @@ func numberKind(name string, values []float64) Kind {
 
 // readDates makes col a time column if most of its words are dates.
 func (c *cells) readDates(t *Table, col *Column, asked string, words int) bool {
+	if mayBeMonthsAndDays(c.texts) {
+		return false
+	}
 	var parser dateParser
 	orders := map[string][]float64{DayFirst: make([]float64, len(c.texts)), MonthFirst: make([]float64, len(c.texts))}
 	dayFirst, monthFirst := orders[DayFirst], orders[MonthFirst]

@@ -121,6 +121,9 @@ func (t *Table) calendarDays(columns []*Column) (times []float64, err error) {
 		if parts[i], err = t.partValues(column, timeParts[i]); err != nil {
 			return nil, err
 		}
+		if named := partNamed(column.Name); named >= 0 && named != i || otherPart.MatchString(fold(column.Name)) {
+			return nil, fmt.Errorf("%s: the column %q does not seem to hold %s; %s", t.Source, column.Name, timeParts[i].name, partsOrder)
+		}
 	}
 	times = slices.Repeat([]float64{math.NaN()}, t.Rows)
 	for row := range times {
@@ -138,6 +141,13 @@ func (t *Table) calendarDays(columns []*Column) (times []float64, err error) {
 		times[row] = days(date)
 	}
 	return times, nil
+}
+
+var otherPart = regexp.MustCompile(`^(q|qtr|quarter|w|wk|week|doy|yday|day ?of ?year|semester|season)$`)
+
+// partNamed is the part of a date that a column's name spells out, or −1.
+func partNamed(name string) int {
+	return slices.IndexFunc(partNames[:hourPart], func(names []string) bool { return names[0] == fold(name) })
 }
 
 func (t *Table) partValues(c *Column, part timePart) ([]float64, error) {
@@ -197,50 +207,54 @@ func (t *Table) likelyClocks(except []string) (clocks [][]*Column) {
 		clocks = append(clocks, parts)
 	}
 	for _, c := range columns {
-		if c.Kind == Time || timeName.MatchString(fold(c.Name)) {
+		if c.Kind == Time || timeName.MatchString(fold(c.Name)) && !strings.HasPrefix(c.Name+" ", "T ") {
 			clocks = append(clocks, []*Column{c})
 		}
 	}
 	return clocks
 }
 
-// CheckOrder refuses evenly spaced rows that a column of times shows to run backwards, or to be
-// shuffled. It does not look at the states, nor at the columns in [Clock.Ignore].
-func (c Clock) CheckOrder(t *Table, states []string) error {
-	if c.Time != "" {
+// Disorder is a column of times that does not rise from row to row.
+type Disorder struct {
+	// Place names the first row that is too early, and Columns the columns that show it.
+	Place, Columns string
+}
+
+// FindDisorder looks, for evenly spaced rows, for times that run backwards or are shuffled, and returns
+// nil if there are none. It does not look at the named columns, nor at those in [Clock.Ignore].
+func (c Clock) FindDisorder(t *Table, except []string) (found *Disorder) {
+	series, err := c.seriesOf(t)
+	if c.Time != "" || err != nil {
 		return nil
 	}
-	series, err := c.seriesOf(t)
-	if err != nil {
-		return err
-	}
-	for _, columns := range t.likelyClocks(slices.Concat(states, c.Ignore)) {
+	for _, columns := range t.likelyClocks(slices.Concat(except, c.Ignore)) {
 		times, dated, err := t.timesOf(columns)
 		if err != nil {
 			continue
 		}
-		// A number such as the hour of the day falls now and then, and one called t may be no time at all.
+		// A clock time or the hour of the day falls now and then, and a column called t may be no time at all.
+		isDate := dated && slices.ContainsFunc(times, func(v float64) bool { return math.Abs(v) > 366 })
 		tolerated := 0.9
-		if dated {
+		if isDate {
 			tolerated = 1.0 / 3
 		}
-		if row, share := firstFall(times, series); share > tolerated {
-			var names []string
-			for _, column := range columns {
-				names = append(names, column.Name)
+		row, falls, changes := countFalls(times, series)
+		switch {
+		case isDate && falls == 0 && changes > 0:
+			return nil // a date that only rises settles it
+		case float64(falls) > tolerated*float64(max(changes, 3)) && found == nil:
+			found = &Disorder{t.Place(row), columns[0].Name}
+			for _, column := range columns[1:] {
+				found.Columns += "," + column.Name
 			}
-			const advice = "say --time %[2]s to sort them by it, or --ignore %[2]s if it is no time"
-			return fmt.Errorf("%s: the rows run backwards in %s, and --dt takes them in the file's order; "+advice,
-				t.Place(row), strings.Join(names, ","))
 		}
 	}
-	return nil
+	return found
 }
 
-// firstFall finds the first row that is earlier than the one before it in its series, and the share of all changes that are falls.
-func firstFall(times []float64, series []int) (first int, share float64) {
+// countFalls counts the changes of time from row to row within a series, and those that go back. It finds the first of these.
+func countFalls(times []float64, series []int) (first, falls, changes int) {
 	latest := map[int]float64{}
-	falls, changes := 0, 0
 	for row, now := range times {
 		if math.IsNaN(now) {
 			continue
@@ -257,5 +271,5 @@ func firstFall(times []float64, series []int) (first int, share float64) {
 			falls++
 		}
 	}
-	return first, float64(falls) / float64(max(changes, 3)) // a lone fall is a clock that passes midnight
+	return first, falls, changes
 }

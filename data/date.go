@@ -171,6 +171,32 @@ func (p *dateParser) parse(cell string) (dayFirst, monthFirst float64, ok bool) 
 	return dayFirst, monthFirst, ok
 }
 
+var monthAndNumber = regexp.MustCompile(`^(\pL{3,9})-(\d\d)$`)
+
+// mayBeMonthsAndDays reports whether the numbers in texts such as Jan-24 could well be days, not
+// years: they step within a month, or run from the first to the end of one.
+func mayBeMonthsAndDays(texts []string) bool {
+	var month string
+	least, greatest, stays, changes := 99, 0, 0, 0
+	for _, text := range texts {
+		parts := monthAndNumber.FindStringSubmatch(text)
+		if parts == nil && missingNumber(text) {
+			continue
+		} else if parts == nil {
+			return false
+		}
+		number, _ := strconv.Atoi(parts[2])
+		least, greatest = min(least, number), max(greatest, number)
+		if parts[1] == month {
+			stays++
+		} else {
+			changes++
+		}
+		month = parts[1]
+	}
+	return least >= 1 && greatest <= 31 && (stays >= changes || least <= 3 && greatest >= 28)
+}
+
 // evenlySpaced reports whether distinct times have about equal gaps, as months do.
 func evenlySpaced(times []float64) bool {
 	times = slices.Compact(slices.Sorted(slices.Values(slices.DeleteFunc(slices.Clone(times), math.IsNaN))))

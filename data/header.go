@@ -185,14 +185,18 @@ func countsUp(cells []string) bool {
 
 var unit = regexp.MustCompile(`^[(\[].*[)\]]$|[%°/²³^µ$€£]|^(?i:-|units?|deg ?[cf]?|[kcmnd]?(m|g|s|l|pa|w|wh|v|a|j|n|hz|mol|bar)|[kcfh]|hpa|sec|min|hours?|hrs?|days?|years?|yrs?|pp[mb]|rpm|mph|psi|lbs?|ft|in|usd|eur|gbp|percent|count|text|number)$`)
 
-// looksLikeUnits tells a row of units under a header from a header under a title.
-func looksLikeUnits(cells, above []string) bool {
-	units := 0
+func countUnits(cells []string) (count int) {
 	for _, cell := range cells {
 		if unit.MatchString(strings.TrimSpace(cell)) {
-			units++
+			count++
 		}
 	}
+	return count
+}
+
+// looksLikeUnits tells a row of units under a header from a header under a title.
+func looksLikeUnits(cells, above []string) bool {
+	units := countUnits(cells)
 	distinct := len(slices.Compact(slices.Sorted(slices.Values(cells))))
 	bothComments := strings.HasPrefix(cells[0], "#") && len(cells) == len(above)
 	return (!strings.HasPrefix(above[0], "#") || bothComments) && (2*units > filled(cells) || filled(cells) < filled(above) && units > 0 || 2*distinct <= filled(cells))

@@ -34,7 +34,10 @@ func parquetCell(column parquetColumn) func(*cells, parquet.Value) {
 		}
 	}
 	if column.isHalf {
-		return number(func(v parquet.Value) float64 { return halfFloat(binary.LittleEndian.Uint16(v.ByteArray())) })
+		return func(c *cells, v parquet.Value) {
+			c.addNumber(halfFloat(binary.LittleEndian.Uint16(v.ByteArray())))
+			c.setStored(v.String())
+		}
 	}
 	if column.durationUnit != 0 {
 		return duration(column.durationUnit)

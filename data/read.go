@@ -48,6 +48,8 @@ type Options struct {
 	Verbatim []string `toml:"-" json:"-" kong:"-"`
 	// FittedMissing is [Options.Missing] of a model's training, whose columns this file need not have.
 	FittedMissing []string `toml:"-" json:"-" kong:"-"`
+	// FirstSheet takes a workbook's first sheet with two rows, as a run of format 1 does, even if it is hidden.
+	FirstSheet bool `toml:"-" json:"-" kong:"-"`
 	// EmptyRows makes a row of a line that has only empty cells, such as ",,". A blank line is never one.
 	EmptyRows bool `toml:"-" json:"-" kong:"-"`
 }
@@ -220,7 +222,7 @@ func (r *Reader) setColumns(names []string) error {
 			r.note("a second column %q is called \"%[1]s (%d)\"", name, uses[name])
 			name = fmt.Sprintf("%s (%d)", name, uses[name])
 		}
-		r.columns = append(r.columns, &cells{name: name, verbatim: verbatim[fold(name)]})
+		r.columns = append(r.columns, &cells{name: name, verbatim: verbatim[fold(name)], isFirst: len(r.columns) == 0})
 	}
 	return nil
 }

@@ -222,7 +222,7 @@ func (s *sheetScan) start(element xml.StartElement) (err error) {
 }
 
 func (s *sheetScan) endCell() {
-	if s.hasFormula || !s.isEmpty {
+	if s.hasFormula || !s.isEmpty || s.storedType == "inlineStr" { // pandas writes a missing cell as empty text
 		s.lastLine = s.line
 	}
 	if s.hasFormula && !s.isZero {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/xuri/excelize/v2"
@@ -14,7 +15,8 @@ type sheet struct {
 	name    string
 	visible bool
 	// names is the first of its widest rows.
-	names                      []string
+	names []string
+	// values leaves out a first column that counts the rows.
 	rows, width, values, words int
 }
 
@@ -36,7 +38,10 @@ func (b *workbook) look(name string) (s sheet, err error) {
 		}
 		s.width = max(s.width, len(cells))
 		s.rows += min(1, filled(cells))
-		for _, cell := range cells {
+		for j, cell := range cells {
+			if j == 0 && cell == strconv.Itoa(s.rows-1) {
+				continue
+			}
 			switch classify(strings.TrimSpace(cell), &dates) {
 			case valueCell:
 				s.values++
@@ -60,7 +65,8 @@ func (s sheet) introduces(later sheet) bool {
 			shared++
 		}
 	}
-	isProse := s.rows <= longestNotes && s.values <= s.words
+	hasColumnOfValues := s.rows >= 10 && 2*s.values >= s.rows
+	isProse := s.rows <= longestNotes && s.values <= s.words && !hasColumnOfValues
 	isSmaller := later.values > 2*s.values || later.values+later.words > 4*(s.values+s.words)
 	return isProse && isSmaller && 2*shared <= filled(s.names)
 }
@@ -85,6 +91,9 @@ func (r *Reader) chooseSheet(book *workbook) (sheet, error) {
 		return sheet{}, fmt.Errorf("no sheet %s with a table; the sheets are %s", cmp.Or(r.options.Sheet, "at all"), all)
 	}
 	first := tables[0].name
+	if r.options.FirstSheet {
+		tables = tables[:1]
+	}
 	if slices.ContainsFunc(tables, func(s sheet) bool { return s.visible }) {
 		tables = slices.DeleteFunc(tables, func(s sheet) bool { return !s.visible })
 	}

@@ -18,10 +18,14 @@ func (s *shape) stackAround(head []record, header, first int) headerStack {
 	if stack, ok := s.pandasLevels(head); ok {
 		return stack
 	}
-	for header > 0 && restates(head[header-1].cells, head[header].cells) {
-		header--
+	top := header
+	for top > 0 && restates(head[top-1].cells, head[top].cells) {
+		top--
 	}
-	return headerStack{top: header, end: first}
+	if header-top < 2 { // one such row is as likely the titles of groups
+		top = header
+	}
+	return headerStack{top: top, end: first}
 }
 
 // restates reports whether a row gives the same names as the one below, in other words, as TrackMate's rows do.
@@ -55,6 +59,10 @@ func (s *shape) pandasLevels(head []record) (stack headerStack, ok bool) {
 	}
 	levels := head[top : end-1]
 	if len(levels) < 2 || len(index) != s.width || index[0] == "" || filled(index) > 1 {
+		return stack, false
+	}
+	last := levels[len(levels)-1].cells[1:]
+	if len(slices.Compact(slices.Clone(last))) > 1 && countUnits(last) == filled(last) && levels[0].cells[1] != levels[0].cells[2] {
 		return stack, false
 	}
 	var rows [][]string

@@ -1,7 +1,9 @@
 package predict
 
 import (
+	"fmt"
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
@@ -67,9 +69,9 @@ func (m *Model) Evaluate(t *data.Table, request Request) (*Scores, error) {
 	if err != nil {
 		return nil, err
 	}
-	if m.Series != nil {
-		if err := m.Series.Clock.CheckOrder(t, m.Targets.Names()); err != nil {
-			return nil, err
+	if m.Series != nil && !m.CellsAsStored {
+		if d := m.Series.Clock.FindDisorder(t, slices.Concat(m.Targets, m.Inputs).Names()); d != nil {
+			return nil, fmt.Errorf("%s: the rows run backwards in %s; sort them, oldest first", d.Place, d.Columns)
 		}
 	}
 	m.noteReading(t)

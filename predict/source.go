@@ -56,6 +56,7 @@ func (s Subset) Of(t *data.Table) *data.Table {
 func (info *Info) ReadOptions(o data.Options) data.Options {
 	o.Verbatim = slices.Concat(o.Verbatim, info.Verbatim())
 	o.FittedMissing = info.Missing
+	o.FirstSheet = info.CellsAsStored
 	return o
 }
 

@@ -24,8 +24,8 @@ type Options struct {
 	DataPath string
 	// KeepRows stores the model's sample in Dir, for its owner alone, so that analyses do not need the data.
 	KeepRows bool
-	// Encoding and Sheet, if set, replace the recorded ones when [Resume] reads the data.
-	Encoding, Sheet string
+	// Encoding, if set, replaces the recorded text encoding when [Resume] reads the data.
+	Encoding string
 	// SaveEvery is the time between checkpoints: 30 seconds by default.
 	SaveEvery time.Duration
 	// Progress, if set, is called several times a second during training.

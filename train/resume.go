@@ -75,7 +75,6 @@ func resumedTask(f *checkpoints.File, s *stored, t *data.Table, o Options) (*tas
 	}
 	k := &task{settings: s.Settings, model: m, tamper: o.tamper}
 	k.settings.Encoding = cmp.Or(o.Encoding, s.Settings.Encoding)
-	k.settings.Sheet = cmp.Or(o.Sheet, s.Settings.Sheet)
 	m.Source.Reading = k.settings.Options
 	m.Source.Dir = o.Dir
 	m.Source.Paths = checkpoints.RecordedPlace(o.Dir).Candidates(o.Dir)

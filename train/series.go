@@ -30,8 +30,9 @@ func (t *task) designSeries(table *data.Table, o Options) error {
 		return predict.Refusef("%d states are more than the limit of %d", len(s.State), maxStates)
 	}
 	clock := data.Clock{Time: s.Time, Step: s.Dt, ID: s.ID, Ignore: s.Ignore}
-	if err := clock.CheckOrder(table, s.State); err != nil {
-		return err
+	if d := clock.FindDisorder(table, slices.Concat(s.State, s.Covariates)); d != nil {
+		const advice = "say --time %[2]s to sort them by it, or --ignore %[2]s if it is no time"
+		return fmt.Errorf("%s: the rows run backwards in %s, and --dt takes them in the file's order; "+advice, d.Place, d.Columns)
 	}
 	info := predict.Info{Series: &predict.SeriesInfo{Clock: clock}, Missing: s.Missing}
 	if info.Targets, err = named.outputs(true); err != nil {

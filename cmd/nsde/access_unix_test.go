@@ -5,6 +5,7 @@ package main
 import (
 	"os"
 	"path/filepath"
+	"syscall"
 	"testing"
 )
 
@@ -24,6 +25,8 @@ func TestRewritingAFileKeepsItsMode(t *testing.T) {
 	for _, name := range names {
 		s.chmod(name, 0o660)
 	}
+	s.run("resume run --epochs 25")
+	must(0, os.Remove(filepath.Join(s.dir, names[0]))) // as a kill in mid-save leaves it
 	s.run("resume run --epochs 30")
 	s.run("export run --out model.onnx")
 	for _, name := range append(names, "run/checkpoint.previous.safetensors") {
@@ -57,4 +60,17 @@ func TestRowsAreNoMoreReadableThanTheirData(t *testing.T) {
 	if s.run("report run"); s.mode("run/report.html") != 0o600 {
 		t.Errorf("from kept rows alone, the report has the mode %v", s.mode("run/report.html"))
 	}
+}
+
+func TestAnExportGoesThroughALinkButNotOverAPipe(t *testing.T) {
+	s := newShell(t)
+	s.run(quickFit + "run")
+	s.write("target", "")
+	must(0, os.Symlink("target", filepath.Join(s.dir, "link")))
+	s.run("export run --out link")
+	if s.read("target") == "" {
+		t.Error("the export replaced the link")
+	}
+	must(0, syscall.Mkfifo(filepath.Join(s.dir, "pipe"), 0o644))
+	s.refused("export run --out pipe", "not an export")
 }

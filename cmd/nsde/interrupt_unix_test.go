@@ -121,7 +121,7 @@ func TestASecondUserResumes(t *testing.T) {
 	s.chmod("run", 0o777)
 	for epochs, lock := range map[int]os.FileMode{30: s.mode("run/.lock"), 40: 0o600} { // the second is that of format 1
 		s.chmod("run/.lock", lock)
-		s.expect(s.asAnotherUser(s.command(fmt.Sprint("resume run --epochs ", epochs))), 0)
+		s.expect(s.asAnotherUser(s.command(fmt.Sprint("resume run --keep-rows --epochs ", epochs))), 0)
 	}
 	if s.mode("run/sample.safetensors") != 0o600 {
 		t.Error("the rows are no longer private")

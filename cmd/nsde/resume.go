@@ -12,7 +12,6 @@ type resumeCommand struct {
 	Epochs   int    `placeholder:"N" help:"Train on to N epochs in all. A smaller N takes back a larger one."`
 	Data     string `placeholder:"FILE" help:"The data, if they have moved; - is standard input."`
 	Encoding string `placeholder:"NAME" help:"Text encoding of the data, if it has changed."`
-	Sheet    string `placeholder:"NAME" help:"Sheet of the data, if another would be chosen."`
 	trainingFlags
 }
 
@@ -20,7 +19,7 @@ func (resumeCommand) Help() string { return "Example:\n\n  nsde resume runs/hous
 
 func (c resumeCommand) Run(ctx context.Context, out *console) error {
 	start, options := time.Now(), c.options(out, c.Folder)
-	options.DataPath, options.Encoding, options.Sheet = c.Data, c.Encoding, c.Sheet
+	options.DataPath, options.Encoding = c.Data, c.Encoding
 	result, err := train.Resume(ctx, nil, c.Epochs, options)
 	if err != nil {
 		return err

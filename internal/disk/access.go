@@ -1,6 +1,7 @@
 package disk
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -20,6 +21,12 @@ const (
 // create makes the file that will replace path, with the access that path has and that s allows.
 func (s Save) create(temporary, path string) (*os.File, error) {
 	old, err := os.Stat(path)
+	if err == nil && !old.Mode().IsRegular() {
+		return nil, errors.New("it is not a regular file")
+	}
+	if err != nil && s.Like != "" {
+		old, err = os.Stat(s.Like)
+	}
 	if err != nil && !s.Private && len(s.Sources) == 0 {
 		return createNew(temporary, 0o666)
 	}

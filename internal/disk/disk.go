@@ -24,6 +24,8 @@ type Save struct {
 	Sources []string
 	// Backup, if set, is the path that the old content moves to.
 	Backup string
+	// Like, if set, is the file whose access a new one takes.
+	Like string
 }
 
 // Write replaces a file so that a crash leaves either the old or the new content.

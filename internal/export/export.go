@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 
 	"github.com/nsde/nsde/analysis"
 	"github.com/nsde/nsde/checkpoints"
@@ -17,7 +18,10 @@ import (
 // Write exports a model as "onnx" or "safetensors". With paths above 0, the ONNX model
 // is the mean over that many chosen noise paths. It replaces no file but an earlier export.
 func Write(path string, m *predict.Model, format string, paths int) (err error) {
-	if old, err := os.ReadFile(path); !errors.Is(err, fs.ErrNotExist) && (err != nil || len(old) > 0 && !isExport(old)) {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	if !replaceable(path) {
 		return fmt.Errorf("%s exists and is not an export of nsde; choose another --out", path)
 	}
 	m.Options.Begin("exporting")
@@ -47,6 +51,15 @@ func Write(path string, m *predict.Model, format string, paths int) (err error) 
 		return err
 	}
 	return disk.Save{}.Write(path, content)
+}
+
+func replaceable(path string) bool {
+	info, err := os.Lstat(path)
+	if err != nil || !info.Mode().IsRegular() {
+		return errors.Is(err, fs.ErrNotExist)
+	}
+	old, err := os.ReadFile(path)
+	return err == nil && (len(old) == 0 || isExport(old))
 }
 
 func isExport(content []byte) bool {
