@@ -2,6 +2,8 @@ package analysis
 
 import (
 	"cmp"
+	"context"
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -9,7 +11,11 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/nsde/nsde/data"
+	"github.com/nsde/nsde/family"
 	"github.com/nsde/nsde/predict"
+	"github.com/nsde/nsde/series"
+	"github.com/nsde/nsde/setting"
+	"github.com/nsde/nsde/table"
 )
 
 // Request says what to analyse. States and times are in the data's units.
@@ -43,7 +49,7 @@ type Pair struct {
 
 // Result is the analysis of a fitted model.
 type Result struct {
-	// Unfinished is set if the model has not finished training.
+	// Unfinished is set if the model has a [family.Core.Caveat].
 	Unfinished bool `json:"unfinished,omitempty"`
 	// Member is counted from 1, as on the command line.
 	Member      int       `json:"member"`
@@ -59,34 +65,71 @@ type Result struct {
 	Density *Representation `json:"density,omitempty"`
 	Maurey  *Maurey         `json:"maurey,omitempty"`
 
-	TimeUnit string        `json:"time_unit,omitempty"`
-	Stable   []StableState `json:"stable_states,omitempty"`
-	Check    *Check        `json:"check,omitempty"`
+	TimeUnit string `json:"time_unit,omitempty"`
+	// Stable is nil if stable states were not looked for.
+	Stable []StableState `json:"stable_states,omitempty"`
+	Check  *Check        `json:"check,omitempty"`
 }
 
+// specialist is the part of an analysis that is particular to a family of models.
+type specialist interface {
+	// check refuses a request that does not apply.
+	check(r Request) error
+	coordinates() coordinates
+	// state standardises one that a setting gives.
+	state(a *analyst, name setting.Name, values []float64) ([]float64, error)
+	// analyse fills in the result, with at least one pair.
+	analyse(a *analyst, r Request) error
+	// checkModel is nil for a family that has no [Check].
+	checkModel(ctx context.Context) (*Check, error)
+}
+
+func specialistFor(m *predict.Model) (specialist, error) {
+	switch own := m.Own.(type) {
+	case *table.Model:
+		return tables{own}, nil
+	case *series.Model:
+		return timeSeries{own}, nil
+	}
+	return nil, fmt.Errorf("there is no analysis of the family %s", m.Family)
+}
+
+// analyst is one analysis in progress.
 type analyst struct {
 	*System
 	*Result
-	model       *predict.Model
+	specialist  specialist
+	options     predict.Options
 	member      int
 	coordinates coordinates
 	// timeUnit is the model's unit of time in the data's.
 	timeUnit float64
 }
 
-// Analyze analyses a fitted SDE. It needs the model's sample: see [predict.Model.FindSample].
+// Analyze analyses a fitted SDE. It needs rows of the training data: see [predict.Model.UseData].
 func Analyze(m *predict.Model, request Request) (*Result, error) {
+	return AnalyzeContext(context.Background(), m, request)
+}
+
+func (r Request) check() error {
 	switch {
-	case (request.From == nil) != (request.To == nil):
-		return nil, predict.Refusef("--from and --to go together")
-	case !(request.Horizon >= 0) || !(request.Tolerance >= 0):
-		return nil, predict.Refusef("--horizon and --tolerance must be above 0")
-	case m.Series == nil && (request.Covariates != nil || request.From == nil && request.Horizon != 0 && request.Horizon != 1):
-		return nil, predict.Refusef("for a table model, --horizon goes with --from and --to, and --covariates does not apply")
-	case m.Series != nil && request.Tolerance > 0:
-		return nil, predict.Refusef("--tolerance applies to a model of a table")
+	case (r.From == nil) != (r.To == nil):
+		return setting.Refusef("{from} and {to} go together")
+	case !(r.Horizon >= 0) || !(r.Tolerance >= 0):
+		return setting.Refusef("{horizon} and {tolerance} must be above 0")
 	}
-	covariates := make([]float32, m.Spec.Covariates())
+	return nil
+}
+
+func newAnalyst(ctx context.Context, m *predict.Model, request Request) (*analyst, error) {
+	own, err := specialistFor(m)
+	if err != nil {
+		return nil, err
+	}
+	if err := cmp.Or(request.check(), own.check(request)); err != nil {
+		return nil, err
+	}
+	covariates := make([]float32, m.Equation.Covariates)
 	if request.Covariates != nil {
 		codes, err := m.Inputs.Named(request.Covariates)
 		if err != nil {
@@ -94,25 +137,32 @@ func Analyze(m *predict.Model, request Request) (*Result, error) {
 		}
 		covariates = m.Inputs.Append(nil, codes, 0)
 	}
-	system, err := newLearned(m, request.Member, covariates)
+	a := &analyst{specialist: own, options: m.Options, member: request.Member, coordinates: own.coordinates(), timeUnit: 1}
+	a.System, err = newLearned(ctx, m.Core, request.Member, covariates)
+	return a, err
+}
+
+// AnalyzeContext is [Analyze], and stops when ctx ends.
+func AnalyzeContext(ctx context.Context, m *predict.Model, request Request) (*Result, error) {
+	a, err := newAnalyst(ctx, m, request)
 	if err != nil {
 		return nil, err
 	}
-	if err := m.FindSample(""); err != nil {
+	if err := m.ReadData(ctx, ""); err != nil {
 		return nil, err
 	}
 	m.Options.Begin("bounding the model's constants")
-	a := &analyst{System: system, model: m, member: request.Member, coordinates: coordinatesOf(m), timeUnit: 1}
-	a.Result = &Result{Member: a.member + 1, Coordinates: data.Encoder(a.coordinates).Names(), Constants: certify(m, a.member), Pairs: []Pair{}}
-	a.Unfinished = !m.Finished()
+	a.Result = &Result{
+		Unfinished: m.Caveat() != "", Member: a.member + 1, Coordinates: data.Encoder(a.coordinates).Names(),
+		Constants: certify(m.Core, a.member), Pairs: []Pair{},
+	}
 	if a.Constants.Growth.Known() && a.Constants.Lambda1.Known() {
 		a.Lambda1, a.Growth = float64(a.Constants.Lambda1), float64(a.Constants.Growth)
 	}
-	analyse := a.table
-	if m.Series != nil {
-		analyse = a.series
+	if err := a.specialist.analyse(a, request); err != nil {
+		return nil, err
 	}
-	if err := analyse(request); err != nil {
+	if a.Check, err = a.specialist.checkModel(ctx); err != nil {
 		return nil, err
 	}
 	ratios := []float64{}
@@ -141,21 +191,22 @@ func (a *analyst) pair(action *Action, err error) (Pair, error) {
 	for _, u := range action.Control {
 		floats.Scale(1/math.Sqrt(a.timeUnit), u)
 	}
-	return Pair{Action: *action, From: action.Path[0], To: action.Path[len(action.Path)-1], Horizon: action.Times[len(action.Times)-1]}, nil
+	last := len(action.Path) - 1
+	return Pair{Action: *action, From: action.Path[0], To: action.Path[last], Horizon: action.Times[last]}, nil
 }
 
 // pairs solves several problems side by side.
 func (a *analyst) pairs(count int, solve func(i int) (Pair, error)) ([]Pair, error) {
 	pairs := make([]Pair, count)
-	return pairs, a.model.Options.Doing("minimising actions").Blocks(count, 1, func(i, _ int) (err error) {
+	return pairs, a.options.InBlocks(a.ctx, "minimising actions", count, 1, func(i, _ int) (err error) {
 		pairs[i], err = solve(i)
 		return err
 	})
 }
 
 func (a *analyst) askedPair(request Request, horizon float64) error {
-	x, errFrom := a.state("--from", request.From)
-	y, errTo := a.state("--to", request.To)
+	x, errFrom := a.specialist.state(a, "from", request.From)
+	y, errTo := a.specialist.state(a, "to", request.To)
 	if err := cmp.Or(errFrom, errTo); err != nil {
 		return err
 	}
@@ -171,11 +222,12 @@ const (
 
 // rowPairs solves for rows spread over the sample, unless there are pairs already, and
 // for those that a cheap score, where it is above 0, suspects most.
-func (a *analyst) rowPairs(rows *predict.Rows, suspicion []float64, solve func(row int) (Pair, error)) error {
+func (a *analyst) rowPairs(rows *family.Rows, suspicion []float64, solve func(row int) (Pair, error)) error {
 	chosen := make([]int, rows.Len())
 	floats.Argsort(suspicion, chosen)
 	slices.Reverse(chosen)
-	suspects := min(len(slices.DeleteFunc(suspicion, func(score float64) bool { return score <= 0 })), a.affordable(2*surprisingRows, 2))
+	suspected := slices.DeleteFunc(suspicion, func(score float64) bool { return score <= 0 })
+	suspects := min(len(suspected), a.affordable(2*surprisingRows, 2))
 	chosen = chosen[:suspects] // they take longest, so they go first
 	for i, count := 0, min(rows.Len(), a.affordable(typicalRows, 3)); i < count && len(a.Pairs) == 0; i++ {
 		chosen = append(chosen, i*rows.Len()/count)

@@ -8,12 +8,12 @@ import (
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/optimize"
 
+	"github.com/nsde/nsde/family"
 	"github.com/nsde/nsde/model"
-	"github.com/nsde/nsde/predict"
 )
 
 // Constants are those of one member, in the model's standardised coordinates. The
-// certified ones are proved from the weights and hold at every state; a custom graph
+// certified ones are proved from the weights and hold at every state; a custom drift
 // has none. The observed ones are extremes over sampled states, and are not bounds.
 type Constants struct {
 	// Lambda0·I ≤ g·gᵀ ≤ Lambda1·I.
@@ -33,18 +33,18 @@ type Constants struct {
 const rounding = 1e-5
 
 // certify proves the constants of one member, counted from 0, of a model with noise.
-func certify(m *predict.Model, member int) Constants {
+func certify(m *family.Core, member int) Constants {
 	weights := m.Weights(member)
-	lambda0, lambda1 := m.Spec.NoiseBounds(weights)
+	lambda0, lambda1 := m.Equation.NoiseBounds(weights)
 	c := Constants{Lambda0: Figure(lambda0 * (1 - rounding)), Lambda1: Figure(lambda1 * (1 + rounding)), Growth: unknown, Lipschitz: unknown}
-	terms := m.Spec.Structures(weights)
-	if terms == nil {
+	bound := m.Equation.Drift.Bound(weights)
+	if bound.Terms == nil {
 		return c
 	}
 	var lipschitz, deep float64
-	shallow := units{linear: mat.NewDense(m.Spec.Dim(), m.Spec.Dim(), nil)}
-	for _, term := range terms {
-		product := term.Steepness
+	shallow := units{linear: mat.NewDense(m.Equation.Dim, m.Equation.Dim, nil)}
+	for _, term := range bound.Terms {
+		product := floats.Norm(term.Slopes, 2)
 		if term.Layers != nil {
 			product = math.Pow(max(-term.Low, term.High), float64(len(term.Layers)-1))
 		}
@@ -60,8 +60,8 @@ func certify(m *predict.Model, member int) Constants {
 	}
 	growth := min(lipschitz, shallow.growth()+deep)
 	c.Lipschitz, c.Growth = Figure(lipschitz*(1+rounding)), Figure(growth+rounding*max(1, math.Abs(growth)))
-	if m.Spec.MaxGrowth != nil {
-		c.Growth = min(c.Growth, Figure(*m.Spec.MaxGrowth))
+	if bound.Growth != nil {
+		c.Growth = min(c.Growth, Figure(*bound.Growth))
 	}
 	return c
 }
@@ -96,7 +96,7 @@ type units struct {
 }
 
 // add takes in a hidden layer. The least slope of its activation goes to the linear part.
-func (u *units) add(term model.Structure) {
+func (u *units) add(term model.Term) {
 	var through, out mat.Dense
 	through.Mul(term.Layers[1], term.Layers[0])
 	through.Scale(term.Low, &through)

@@ -1,13 +1,15 @@
 package analysis
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
+	"github.com/nsde/nsde/family"
 	"github.com/nsde/nsde/graph"
 	"github.com/nsde/nsde/internal/engine"
-	"github.com/nsde/nsde/predict"
-	"github.com/nsde/nsde/solver"
+	"github.com/nsde/nsde/model"
+	"github.com/nsde/nsde/setting"
 )
 
 // learned is one member of a fitted model, in its standardised coordinates. The
@@ -18,17 +20,39 @@ type learned struct {
 	factored, steered   *engine.Pool[float32]
 }
 
-func newLearned(m *predict.Model, member int, covariates []float32) (*System, error) {
+func newLearned(ctx context.Context, m *family.Core, member int, covariates []float32) (*System, error) {
 	switch {
-	case !m.Spec.Stochastic():
-		return nil, fmt.Errorf("the analysis needs a model with noise, and this is a %s model; fit with --model sde", m.Spec.Kind)
+	case !m.Stochastic:
+		return nil, setting.Errorf(
+			"the analysis needs a model with noise, and this is a %s model; fit with {model sde}", m.Spec.Kind)
 	case member < 0 || member >= len(m.Members):
-		return nil, predict.Refusef("--member must be from 1 to %d", len(m.Members))
-	case m.Spec.Dim() > MaxDim:
-		return nil, fmt.Errorf("the model's state has %d coordinates, and the analysis takes at most %d", m.Spec.Dim(), MaxDim)
+		return nil, setting.Refusef("{member} must be from 1 to %d", len(m.Members))
+	case m.Equation.Dim > MaxDim:
+		return nil, fmt.Errorf("the model's state has %d coordinates, and the analysis takes at most %d", m.Equation.Dim, MaxDim)
 	}
-	d := m.Spec.Dim()
-	return &System{dim: d, fields: learned{d, m.Members[member], covariates, m.Pool(solver.Factored(&m.Spec)), m.Pool(solver.Steered(&m.Spec))}}, nil
+	d := m.Equation.Dim
+	own := learned{dim: d, weights: m.Members[member], covariates: covariates}
+	own.factored = atState(m, 0, func(g *graph.Graph, f *graph.Node, root model.Root, _ *graph.Node) *graph.Node {
+		return g.Join(f, root.Entries())
+	})
+	own.steered = atState(m, d, func(g *graph.Graph, f *graph.Node, root model.Root, u *graph.Node) *graph.Node {
+		return g.Add(f, root.Times(u))
+	})
+	return (&System{dim: d, fields: own}).WithContext(ctx), nil
+}
+
+// atState runs a function of f and the root of g·gᵀ. Its input is a state, its covariates and some controls.
+func atState(
+	m *family.Core, controls int, body func(g *graph.Graph, f *graph.Node, root model.Root, u *graph.Node) *graph.Node,
+) *engine.Pool[float32] {
+	e := m.Equation
+	rollout := graph.Rollout{Inputs: e.Dim + e.Covariates + controls}
+	rollout.Body = func(g *graph.Graph, input *graph.Node) *graph.Node {
+		parts := g.Split(input, e.Dim, e.Covariates, controls)
+		x, covariates, u := parts[0], parts[1], parts[2]
+		return body(g, e.Drift.At(g, x, covariates), e.Noise.At(g, x, covariates).Root(), u)
+	}
+	return engine.NewPool[float32](rollout, m.Layout, m.Options.Engine)
 }
 
 func (s learned) batch(states, controls []float64, paths int) engine.Batch[float32] {
@@ -90,10 +114,4 @@ func (s learned) jacobians(states, controls []float64) ([]float64, error) {
 		}
 	}
 	return all, err
-}
-
-// starts returns X₀ of a table model for encoded rows, by rows.
-func starts(m *predict.Model, member int, encoded []float32) ([]float64, error) {
-	out, err := m.Pool(solver.Start(&m.Spec)).Forward(m.Members[member], engine.Batch[float32]{Inputs: encoded, Paths: 1})
-	return graph.Convert[float64](out), err
 }

@@ -2,7 +2,7 @@ package analysis
 
 import (
 	"cmp"
-	"errors"
+	"context"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -11,9 +11,11 @@ import (
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
 
+	"github.com/nsde/nsde/data"
+	"github.com/nsde/nsde/family"
 	"github.com/nsde/nsde/internal/engine"
-	"github.com/nsde/nsde/model"
 	"github.com/nsde/nsde/predict"
+	"github.com/nsde/nsde/setting"
 )
 
 const (
@@ -62,26 +64,22 @@ type Tolerance struct {
 }
 
 // halves splits the held-out rows into those that choose paths and those that test them.
-func halves(m *predict.Model) (choosing, testing *predict.Rows, err error) {
-	if m.Series != nil || !m.Spec.Stochastic() {
-		return nil, nil, errors.New("choosing paths needs an SDE that was fitted to a table")
-	}
-	if err := m.FindSample(""); err != nil {
-		return nil, nil, err
-	}
+func (m tables) halves() (choosing, testing *family.Rows) {
 	// Fewer rows for a larger model keep the time about the same.
 	rows := m.Sample.HeldOut.Thin(min(256, max(48, 5e7/(m.Parameters()*m.Spec.Steps*len(m.Members)))))
-	half := func(parity int) *predict.Rows {
-		return rows.Select(rows.Where(func(row int) bool { return row%2 == parity }))
+	half := func(parity int) *family.Rows {
+		return rows.Where(func(row int) bool { return row%2 == parity })
 	}
-	return half(0), half(1), nil
+	return half(0), half(1)
 }
 
 // pathValues has a row for each noise id, with a column for each table row and output.
-func pathValues(m *predict.Model, rows *predict.Rows, ids []uint32) (*mat.Dense, error) {
-	k := m.Spec.Outputs
+func (m tables) pathValues(ctx context.Context, rows *family.Rows, ids []uint32) (*mat.Dense, error) {
+	k := m.Architecture.Outputs
 	values := mat.NewDense(len(ids), rows.Len()*k, nil)
-	return values, m.EachPath(rows, ids, 0, func(row, path int, outputs []float64) { copy(values.RawRowView(path)[row*k:], outputs) })
+	return values, m.EachPath(ctx, rows, ids, 0, func(row, path int, outputs []float64) {
+		copy(values.RawRowView(path)[row*k:], outputs)
+	})
 }
 
 func columnMeans(values *mat.Dense) []float64 {
@@ -105,8 +103,8 @@ type chooser struct {
 	norms      []float64
 }
 
-func newChooser(m *predict.Model, rows *predict.Rows) (*chooser, error) {
-	values, err := pathValues(m, rows, engine.IDs(0, poolPaths))
+func (m tables) newChooser(ctx context.Context, rows *family.Rows) (*chooser, error) {
+	values, err := m.pathValues(ctx, rows, engine.IDs(0, poolPaths))
 	subtract(values, columnMeans(values))
 	c := &chooser{deviations: values}
 	for i := range poolPaths {
@@ -133,19 +131,23 @@ func (c *chooser) choose(count int) []uint32 {
 }
 
 // ChoosePaths returns the noise ids of count paths whose mean is close to F, for
-// [predict.Model.MeanOver]. They tend to be the quiet ones, so they say nothing of the spread.
-func ChoosePaths(m *predict.Model, count int) ([]uint32, error) {
+// [MeanOver]. They tend to be the quiet ones, so they say nothing of the spread.
+func ChoosePaths(ctx context.Context, fitted *predict.Model, count int) ([]uint32, error) {
 	if count < 1 || count > maxChosen {
-		return nil, predict.Refusef("--paths must be from 1 to %d", maxChosen)
+		return nil, setting.Refusef("{paths} must be from 1 to %d", maxChosen)
 	}
-	if m.Spec.Classes || m.Targets.Logarithmic() {
-		return nil, predict.Refusef("--paths estimates the mean of a number, so it does not apply to classes or to a target under --log")
-	}
-	rows, _, err := halves(m)
+	m, err := tableOf(fitted, "choosing paths")
 	if err != nil {
 		return nil, err
 	}
-	c, err := newChooser(m, rows)
+	if err := m.CheckChosenPaths(); err != nil {
+		return nil, err
+	}
+	if err := fitted.ReadData(ctx, ""); err != nil {
+		return nil, err
+	}
+	rows, _ := m.halves()
+	c, err := m.newChooser(ctx, rows)
 	if err != nil {
 		return nil, err
 	}
@@ -153,14 +155,22 @@ func ChoosePaths(m *predict.Model, count int) ([]uint32, error) {
 	return c.choose(count), nil
 }
 
-func maurey(m *predict.Model, tolerance float64) (*Maurey, error) {
-	choosing, testing, err := halves(m)
+// MeanOver estimates each row's targets from the given noise paths alone, which makes the SDE a deterministic network.
+func MeanOver(
+	ctx context.Context, fitted *predict.Model, t *data.Table, paths []uint32, r predict.Request,
+) ([][]float64, error) {
+	m, err := tableOf(fitted, "a mean over given paths")
 	if err != nil {
 		return nil, err
 	}
-	c, errChooser := newChooser(m, choosing)
-	errorsOf, errPool := pathValues(m, testing, engine.IDs(0, poolPaths))
-	reference, errReference := pathValues(m, testing, engine.IDs(poolPaths, referencePaths))
+	return m.MeanOver(ctx, t, paths, r)
+}
+
+func (m tables) maurey(ctx context.Context, tolerance float64) (*Maurey, error) {
+	choosing, testing := m.halves()
+	c, errChooser := m.newChooser(ctx, choosing)
+	errorsOf, errPool := m.pathValues(ctx, testing, engine.IDs(0, poolPaths))
+	reference, errReference := m.pathValues(ctx, testing, engine.IDs(poolPaths, referencePaths))
 	if err := cmp.Or(errChooser, errPool, errReference); err != nil {
 		return nil, err
 	}
@@ -169,7 +179,7 @@ func maurey(m *predict.Model, tolerance float64) (*Maurey, error) {
 	subtract(errorsOf, f)
 	subtract(reference, f)
 	variance := math.Pow(mat.Norm(reference, 2), 2) / float64(len(f)*(referencePaths-1))
-	result := &Maurey{Variance: variance, VarianceBound: varianceBound(m), Floor: variance / referencePaths, Rows: testing.Len()}
+	result := &Maurey{Variance: variance, VarianceBound: m.varianceBound(), Floor: variance / referencePaths, Rows: testing.Len()}
 
 	errorOf := func(ids []uint32) float64 {
 		sum := make([]float64, len(f))
@@ -190,11 +200,14 @@ func maurey(m *predict.Model, tolerance float64) (*Maurey, error) {
 		mean, deviation := stat.MeanStdDev(measured, nil)
 		// The sets share one pool and one reference, whose own luck does not average out.
 		shared := float64(n) * (1./poolPaths + 1./referencePaths)
-		result.Curve = append(result.Curve, CurvePoint{n, variance / float64(n), mean, deviation * math.Sqrt(1./randomSets+shared*shared+1./poolPaths), errorOf(c.choose(n))})
+		standardError := deviation * math.Sqrt(1./randomSets+shared*shared+1./poolPaths)
+		point := CurvePoint{n, variance / float64(n), mean, standardError, errorOf(c.choose(n))}
+		result.Curve = append(result.Curve, point)
 	}
 	if tolerance > 0 {
 		result.Tolerance = &Tolerance{tolerance, Figure(max(1, math.Ceil(variance/tolerance/tolerance))), unknown}
-		if i := slices.IndexFunc(result.Curve, func(p CurvePoint) bool { return p.Selected <= tolerance*tolerance }); i >= 0 {
+		goodEnough := func(p CurvePoint) bool { return p.Selected <= tolerance*tolerance }
+		if i := slices.IndexFunc(result.Curve, goodEnough); i >= 0 {
 			result.Tolerance.Chosen = Figure(result.Curve[i].N)
 		}
 	}
@@ -203,22 +216,22 @@ func maurey(m *predict.Model, tolerance float64) (*Maurey, error) {
 
 // varianceBound is |α|²·d·λ1·h·Σρ^{2k} with ρ² = 1 + 2hM + h²K², for the mean of
 // members with independent noise.
-func varianceBound(m *predict.Model) Figure {
+func (m tables) varianceBound() Figure {
 	h, members, total := 1/float64(m.Spec.Steps), float64(len(m.Members)), 0.0
 	for member := range m.Members {
-		c, alpha := certify(m, member), m.Weights(member).Matrix(model.AlphaName)
+		c, alpha := certify(m.Core, member), m.Alpha(member)
 		var gain, sum float64
-		for k := range m.Spec.Outputs {
+		for k := range m.Architecture.Outputs {
 			scale := 0.5 // the softmax is ½-Lipschitz
-			if !m.Spec.Classes {
+			if !m.Architecture.Classes {
 				scale = m.Targets[k].Scale
 			}
-			gain += math.Pow(scale*mat.Norm(alpha.ColView(k), 2), 2) / float64(m.Spec.Outputs)
+			gain += math.Pow(scale*mat.Norm(alpha.ColView(k), 2), 2) / float64(m.Architecture.Outputs)
 		}
 		for range m.Spec.Steps {
 			sum = 1 + sum*float64(1+2*Figure(h)*c.Growth+Figure(h*h)*c.Lipschitz*c.Lipschitz)
 		}
-		total += gain * float64(m.Spec.Dim()) * float64(c.Lambda1) * h * sum / members / members
+		total += gain * float64(m.Equation.Dim) * float64(c.Lambda1) * h * sum / members / members
 	}
 	return Figure(total)
 }

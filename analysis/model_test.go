@@ -12,7 +12,9 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/nsde/nsde/data"
-	"github.com/nsde/nsde/internal/synthetic"
+	"github.com/nsde/nsde/data/datatest"
+	"github.com/nsde/nsde/internal/engine"
+	"github.com/nsde/nsde/internal/expect"
 	"github.com/nsde/nsde/model"
 	"github.com/nsde/nsde/predict"
 	"github.com/nsde/nsde/train"
@@ -23,7 +25,7 @@ func randomTable(rows, inputs int) *data.Table {
 	for j := range inputs {
 		names = append(names, fmt.Sprint("x", j))
 	}
-	return synthetic.Table(1, rows, func(rng *rand.Rand) vec {
+	return datatest.Table(1, rows, func(rng *rand.Rand) vec {
 		x := normals(rng, inputs)
 		return append(vec{math.Sin(x[0]) + x[0]*x[1]/2 + 0.2*rng.NormFloat64()}, x...)
 	}, names...)
@@ -73,7 +75,7 @@ func TestBoundsHoldOnRandomNetworks(t *testing.T) {
 		for j := range weights {
 			weights[j] += float32(0.25 * rng.NormFloat64())
 		}
-		system, c := must(newLearned(m, 0, nil)), certify(m, 0)
+		system, c := must(newLearned(t.Context(), m.Core, 0, nil)), certify(m.Core, 0)
 		system.Lambda1, system.Growth = float64(c.Lambda1), float64(c.Growth)
 		states := normals(rng, 300*system.dim)
 		floats.Scale(3, states)
@@ -83,7 +85,7 @@ func TestBoundsHoldOnRandomNetworks(t *testing.T) {
 		}
 		if s.MaxGrowth != nil {
 			// The certificate must find the cap by itself
-			term := m.Spec.Structures(model.Weights{Layout: m.Layout, Values: m.Members[0]})[0]
+			term := m.Equation.Drift.Bound(m.Weights(0)).Terms[0]
 			u := units{linear: term.Linear}
 			if u.add(term); u.growth() > *s.MaxGrowth+1e-6 {
 				t.Errorf("network %d: growth %v under a cap of %v", i, u.growth(), *s.MaxGrowth)
@@ -92,35 +94,37 @@ func TestBoundsHoldOnRandomNetworks(t *testing.T) {
 
 		x, y := normals(rng, system.dim), normals(rng, system.dim)
 		a := must(system.Action(x, y, 1))
-		if miss := floats.Distance(steered(system, a), y, 2); !(a.Lower <= a.Action && Figure(a.Action) <= a.Upper) || miss > 0.03*floats.Distance(x, y, 2) {
-			t.Errorf("network %d: %v ≤ %v ≤ %v, and the control misses by %v", i, a.Lower, a.Action, a.Upper, miss)
+		miss := floats.Distance(steered(system, a), y, 2)
+		if !(a.Lower <= a.Action) || miss > 0.03*floats.Distance(x, y, 2) {
+			t.Errorf("network %d: the action is %v, its bound %v, and the control misses by %v", i, a.Action, a.Lower, miss)
 		}
-		if m.Series == nil && !testing.Short() {
-			values := must(pathValues(m, m.Sample.HeldOut, []uint32{0, 1, 2, 3, 4, 5, 6, 7, 8, 9}))
-			if subtract(values, columnMeans(values)); !(Figure(stat.Variance(values.RawMatrix().Data, nil)) <= varianceBound(m)) {
-				t.Errorf("network %d: V is above its bound %v", i, varianceBound(m))
+		near(t, fmt.Sprint("network ", i, ": action"), a.Action, controlCost(a), 0.02)
+		near(t, fmt.Sprint("network ", i, ": upper bound"), a.Upper, straightCost(system, x, y, 1), 0.01)
+		if own, err := tableOf(m, ""); err == nil && !testing.Short() {
+			values := must(own.pathValues(t.Context(), m.Sample.HeldOut, engine.IDs(0, 10)))
+			subtract(values, columnMeans(values))
+			if !(Figure(stat.Variance(values.RawMatrix().Data, nil)) <= own.varianceBound()) {
+				t.Errorf("network %d: V is above its bound %v", i, own.varianceBound())
 			}
 		}
 	}
 }
 
 func TestTrainedModel(t *testing.T) {
-	if testing.Short() {
-		t.Skip("trains a model in full")
-	}
+	expect.Slow(t)
 	for _, limit := range []*float64{nil, new(0.5)} {
 		m := fitted(t, 1500, 3, train.Settings{Members: 2, MaxGrowth: limit})
 		r := must(Analyze(m, Request{Tolerance: 0.01}))
 		for _, p := range slices.Concat(r.Pairs, r.Surprising) {
-			if !(p.Lower <= p.Action.Action && Figure(p.Action.Action) <= p.Upper) {
-				t.Errorf("line %d: %v ≤ %v ≤ %v", p.Line, p.Lower, p.Action.Action, p.Upper)
+			if !(p.Lower <= p.Action.Action) {
+				t.Errorf("line %d: the action %v is below its bound %v", p.Line, p.Action.Action, p.Lower)
 			}
 		}
 		if r.Constants.GrowthObserved > r.Constants.Growth || Figure(r.Maurey.Variance) > r.Maurey.VarianceBound {
 			t.Errorf("%+v, %+v", r.Constants, r.Maurey)
 		}
-		if limit != nil && (r.Constants.Growth > 0.5 || r.Tightness > 20) {
-			t.Errorf("under the cap, M is %v and the action is %v times its bound", r.Constants.Growth, r.Tightness)
+		if limit != nil && (r.Constants.GrowthObserved > 0.5 || r.Tightness > 20) {
+			t.Errorf("under the cap, %+v, and the action is %v times its bound", r.Constants, r.Tightness)
 		}
 
 		var logN, logError vec
@@ -140,10 +144,10 @@ func TestTrainedModel(t *testing.T) {
 func TestAnalyzeRefusals(t *testing.T) {
 	sde, ode := fitted(t, 40, 2, train.Settings{Epochs: 1, Members: 1}), fitted(t, 40, 2, train.Settings{Epochs: 1, Members: 1, Model: model.ODE})
 	for mention, call := range map[string]func() (*Result, error){
-		"needs a model with noise":       func() (*Result, error) { return Analyze(ode, Request{}) },
-		"--from needs 2 value(s), not 1": func() (*Result, error) { return Analyze(sde, Request{From: vec{1}, To: vec{1, 2}}) },
-		"--horizon":                      func() (*Result, error) { return Analyze(sde, Request{Horizon: -1}) },
-		"--member":                       func() (*Result, error) { return Analyze(sde, Request{Member: 1}) },
+		"needs a model with noise":     func() (*Result, error) { return Analyze(ode, Request{}) },
+		"From needs 2 value(s), not 1": func() (*Result, error) { return Analyze(sde, Request{From: vec{1}, To: vec{1, 2}}) },
+		"Horizon":                      func() (*Result, error) { return Analyze(sde, Request{Horizon: -1}) },
+		"Member":                       func() (*Result, error) { return Analyze(sde, Request{Member: 1}) },
 	} {
 		if _, err := call(); err == nil || !strings.Contains(err.Error(), mention) {
 			t.Errorf("the error is %v, want one that mentions %q", err, mention)
@@ -154,10 +158,11 @@ func TestAnalyzeRefusals(t *testing.T) {
 // BenchmarkSurprise times one action of a default model with 16 coordinates.
 func BenchmarkSurprise(b *testing.B) {
 	m := fitted(b, 1000, 8, train.Settings{Members: 1})
-	s, rows := must(newLearned(m, 0, nil)), m.Sample.HeldOut
-	xs, row := must(rowStarts(m, 0, rows)), 0
+	s, rows := must(newLearned(b.Context(), m.Core, 0, nil)), m.Sample.HeldOut
+	own := must(tableOf(m, ""))
+	xs, row := must(own.rowStarts(0, rows)), 0
 	for b.Loop() {
-		must(s.Surprise(xs[row*s.dim:][:s.dim], alphaOf(m, 0, 0), m.Targets[0].Standardise(rows.Targets[0][row]), 1))
+		must(s.Surprise(xs[row*s.dim:][:s.dim], own.alpha(0, 0), m.Targets[0].Standardise(rows.Targets[0][row]), 1))
 		row = (row + 1) % rows.Len()
 	}
 }

@@ -10,11 +10,13 @@ import (
 
 	"github.com/nsde/nsde/data"
 	"github.com/nsde/nsde/graph"
-	"github.com/nsde/nsde/predict"
+	"github.com/nsde/nsde/model"
+	"github.com/nsde/nsde/series"
+	"github.com/nsde/nsde/setting"
 )
 
 // StableState is a zero of the drift, within the range of the data, that attracts its
-// surroundings. For a state under --log, it is that of the logarithm's drift.
+// surroundings. For a state on a log scale, it is that of the logarithm's drift.
 type StableState struct {
 	State []float64 `json:"state"`
 	// Relaxation is the time in which a small deviation shrinks by a factor e.
@@ -30,37 +32,53 @@ const (
 	settling = 20
 )
 
-func (a *analyst) standardised(codes data.Codes) (states []float64) {
+// timeSeries is the [specialist] for a model of a time series.
+type timeSeries struct{ *series.Model }
+
+func (timeSeries) check(r Request) error {
+	if r.Tolerance > 0 {
+		return setting.Refusef("{tolerance} applies to a model of a table")
+	}
+	return nil
+}
+
+func (m timeSeries) coordinates() coordinates { return coordinates(m.Targets) }
+
+func (m timeSeries) state(a *analyst, name setting.Name, values []float64) ([]float64, error) {
+	if len(values) != len(m.Targets) {
+		return nil, a.coordinates.wrongLength(name, values)
+	}
+	return a.coordinates.standardise(name, values)
+}
+
+func (m timeSeries) standardised(codes data.Codes) (states []float64) {
 	for row := range codes[0] {
-		states = append(states, graph.Convert[float64](a.model.Targets.Append(nil, codes, row))...)
+		states = append(states, graph.Convert[float64](m.Targets.Append(nil, codes, row))...)
 	}
 	return states
 }
 
-func (a *analyst) series(request Request) (err error) {
-	m := a.model
-	a.timeUnit, a.TimeUnit = m.Spec.Series.TimeUnit, m.Series.Unit()
-	states := a.standardised(m.Sample.Spread.Thin(100).From)
-	if err := a.observeAlong(states, m.Series.MaxStep/a.timeUnit, 1); err != nil {
+func (m timeSeries) analyse(a *analyst, request Request) error {
+	a.timeUnit, a.TimeUnit = m.Architecture.Scales.TimeUnit, m.Timing.Unit()
+	states := m.standardised(series.TransitionsOf(m.Sample.Overview.Thin(100)).From)
+	if err := a.observeAlong(states, m.Timing.MaxStep/a.timeUnit, 1); err != nil {
 		return err
 	}
-	if err := a.findStableStates(states); err != nil {
+	if err := a.findStableStates(states, &m.Architecture.Scales); err != nil {
 		return err
 	}
-	relaxation := m.Series.Relaxation
+	relaxation := m.Timing.Relaxation
 	for _, s := range a.Stable {
-		relaxation = max(relaxation, min(s.Relaxation, 10*m.Series.Relaxation))
+		relaxation = max(relaxation, min(s.Relaxation, 10*m.Timing.Relaxation))
 	}
 	horizon := settling * relaxation / a.timeUnit
 	if request.From != nil {
-		err = a.askedPair(request, horizon)
-	} else if err = a.transitions(cmp.Or(request.Horizon/a.timeUnit, horizon)); err == nil {
-		err = a.heldOutTransitions(m.Sample.HeldOut)
+		return a.askedPair(request, horizon)
 	}
-	if err == nil {
-		a.Check, err = CheckSeries(m)
+	if err := a.transitions(cmp.Or(request.Horizon/a.timeUnit, horizon)); err != nil {
+		return err
 	}
-	return err
+	return m.heldOutTransitions(a, series.TransitionsOf(m.Sample.HeldOut))
 }
 
 // transitions finds the action between each pair of stable states.
@@ -73,18 +91,18 @@ func (a *analyst) transitions(horizon float64) (err error) {
 	return err
 }
 
-func (a *analyst) heldOutTransitions(rows *predict.Rows) error {
-	d, from, to := a.dim, a.standardised(rows.From), a.standardised(rows.Targets)
+func (m timeSeries) heldOutTransitions(a *analyst, rows series.Transitions) error {
+	d, from, to := a.dim, m.standardised(rows.From), m.standardised(rows.Targets)
 	suspicion := make([]float64, rows.Len())
 	for row := range suspicion {
-		for j, scale := range a.model.Spec.Series.NoiseScale {
+		for j, scale := range m.Architecture.Scales.NoiseScale {
 			move := (to[row*d+j] - from[row*d+j]) / scale
 			suspicion[row] += move * move / rows.Gap[row]
 		}
 	}
-	return a.rowPairs(rows, suspicion, func(row int) (Pair, error) {
+	return a.rowPairs(rows.Rows, suspicion, func(row int) (Pair, error) {
 		own, fields := *a.System, a.fields.(learned)
-		fields.covariates = a.model.Inputs.Append(nil, rows.Inputs, row)
+		fields.covariates = m.Inputs.Append(nil, rows.Inputs, row)
 		own.fields = fields
 		return a.pair(own.Action(from[row*d:][:d], to[row*d:][:d], rows.Gap[row]/a.timeUnit))
 	})
@@ -92,8 +110,9 @@ func (a *analyst) heldOutTransitions(rows *predict.Rows) error {
 
 // findStableStates runs Newton's method from each of the states, and keeps the zeros
 // that the most of them reach.
-func (a *analyst) findStableStates(states []float64) error {
-	d, scales := a.dim, a.model.Spec.Series
+func (a *analyst) findStableStates(states []float64, scales *model.Scales) error {
+	d := a.dim
+	a.Stable = []StableState{}
 	states = slices.Clone(states)
 	moved := make([]float64, len(states)/d)
 	var jacobians []float64
@@ -107,7 +126,9 @@ func (a *analyst) findStableStates(states []float64) error {
 		}
 		for i := range moved {
 			var step mat.VecDense
-			if moved[i] = math.Inf(1); step.SolveVec(mat.NewDense(d, d, jacobians[i*d*d:][:d*d]), mat.NewVecDense(d, drift[i*d:][:d])) == nil {
+			moved[i] = math.Inf(1)
+			jacobian := mat.NewDense(d, d, jacobians[i*d*d:][:d*d])
+			if step.SolveVec(jacobian, mat.NewVecDense(d, drift[i*d:][:d])) == nil {
 				moved[i] = step.Norm(2)
 				floats.AddScaled(states[i*d:][:d], -min(1, 0.2/moved[i]), step.RawVector().Data)
 			}
@@ -123,7 +144,8 @@ func (a *analyst) findStableStates(states []float64) error {
 		for j, value := range eigen.Values(nil) {
 			slowest, inside = max(slowest, real(value)), inside && scales.Spans(j, x[j])
 		}
-		if known := slices.IndexFunc(a.Stable, func(s StableState) bool { return floats.Distance(s.x, x, 2) < 0.02 }); known >= 0 {
+		known := slices.IndexFunc(a.Stable, func(s StableState) bool { return floats.Distance(s.x, x, 2) < 0.02 })
+		if known >= 0 {
 			a.Stable[known].votes++
 		} else if slowest < 0 && inside {
 			a.Stable = append(a.Stable, StableState{a.coordinates.restore(x), -a.timeUnit / slowest, x, 1})

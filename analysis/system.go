@@ -3,6 +3,7 @@
 package analysis
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -50,8 +51,32 @@ type System struct {
 	// states, give the lower bound on the action. While Lambda1 is 0, that bound is 0.
 	Lambda1, Growth float64
 
-	dim int
-	fields
+	dim    int
+	fields fields
+	ctx    context.Context
+}
+
+// WithContext returns a copy whose calls stop when ctx ends.
+func (s *System) WithContext(ctx context.Context) *System {
+	copied := *s
+	copied.ctx = ctx
+	return &copied
+}
+
+// Every search evaluates the fields again and again, so that is where it stops.
+
+func (s *System) at(states []float64) (drift []float64, noise roots, err error) {
+	if err := context.Cause(s.ctx); err != nil {
+		return nil, noise, err
+	}
+	return s.fields.at(states)
+}
+
+func (s *System) jacobians(states, controls []float64) ([]float64, error) {
+	if err := context.Cause(s.ctx); err != nil {
+		return nil, err
+	}
+	return s.fields.jacobians(states, controls)
 }
 
 // fields evaluates a system at many states, given by rows. L is the lower-triangular root of a.
@@ -66,7 +91,7 @@ type fields interface {
 // entries of a diagonal g, or a matrix with dim rows, by rows. Both must be safe for
 // concurrent use. Jacobians are taken by central differences.
 func NewSystem(dim int, drift, diffusion func(x []float64) []float64) *System {
-	return &System{dim: dim, fields: handWritten{dim, drift, diffusion}}
+	return &System{dim: dim, fields: handWritten{dim, drift, diffusion}, ctx: context.Background()}
 }
 
 type handWritten struct {

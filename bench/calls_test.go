@@ -16,9 +16,10 @@ import (
 
 	"github.com/nsde/nsde/analysis"
 	"github.com/nsde/nsde/data"
-	"github.com/nsde/nsde/internal/report"
-	"github.com/nsde/nsde/internal/synthetic"
+	"github.com/nsde/nsde/data/datatest"
+	"github.com/nsde/nsde/experiment"
 	"github.com/nsde/nsde/predict"
+	"github.com/nsde/nsde/report"
 	"github.com/nsde/nsde/train"
 )
 
@@ -34,7 +35,7 @@ func table(rows, inputs int) *data.Table {
 	for j := range inputs {
 		names = append(names, fmt.Sprint("x", j))
 	}
-	return synthetic.Table(1, rows, func(rng *rand.Rand) []float64 {
+	return datatest.Table(1, rows, func(rng *rand.Rand) []float64 {
 		row := []float64{0}
 		for j := range inputs {
 			row = append(row, rng.NormFloat64())
@@ -46,8 +47,8 @@ func table(rows, inputs int) *data.Table {
 }
 
 func oscillator(points int) *data.Table {
-	return synthetic.Process{
-		States: []string{"x", "v"}, Series: 1, Points: synthetic.Fixed(points), Gap: synthetic.Fixed(0.2), Start: synthetic.Fixed([]float64{1, 0}),
+	return datatest.Process{
+		States: []string{"x", "v"}, Series: 1, Points: datatest.Fixed(points), Gap: datatest.Fixed(0.2), Start: datatest.Fixed([]float64{1, 0}),
 		Drift: func(x []float64) []float64 { return []float64{x[1], (1-x[0]*x[0])*x[1] - x[0]} },
 		Noise: func(_, w []float64) []float64 { return []float64{0.3 * w[0], 0.5 * w[1]} },
 	}.Sample(1)
@@ -97,9 +98,9 @@ func calls(b *testing.B, t *data.Table, s train.Settings) func() *predict.Model 
 	})
 	timed(b, "predict", fit, func() { must(fitted().Predict(t, predict.Request{})) })
 	timed(b, "eval", fit, func() { must(fitted().Evaluate(t, predict.Request{})) })
-	timed(b, "compare", nothing, func() { must(train.Compare(b.Context(), t, s, train.Contest{First: 1}, train.Options{})) })
+	timed(b, "compare", nothing, func() { must(experiment.Compare(b.Context(), t, s, experiment.Contest{First: 1}, train.Options{})) })
 	timed(b, "analyze", fit, func() { must(analysis.Analyze(fitted(), analysis.Request{})) })
-	timed(b, "report", fit, func() { must(report.Write(run, "", predict.Options{})) })
+	timed(b, "report", fit, func() { must(report.Write(b.Context(), run, "", predict.Options{})) })
 	return fitted
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/nsde/nsde/internal/disk"
+	"github.com/nsde/nsde/setting"
 )
 
 const (
@@ -77,7 +78,7 @@ func Claim(dir string, own bool, notify func(format string, args ...any)) (*Writ
 		return nil, err
 	}
 	if !vacant && !own {
-		return nil, fmt.Errorf("%s holds something else; choose another --out", dir)
+		return nil, setting.Errorf("%s holds something else; choose another {out}", dir)
 	}
 	return Lock(dir, notify)
 }

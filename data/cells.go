@@ -129,7 +129,7 @@ func (c *cells) column(t *Table, o Options, fileDecimal string) *Column {
 		c.settleDecimals(t, col, o.Decimal, fileDecimal)
 		col = c.missing.mask(col)
 		if words > 0 {
-			col.Problem = t.cellError(firstWord, col, "%q is not a number; correct it, or fit with the column in --category or --ignore", shorten(c.texts[c.codes[firstWord]]))
+			col.Problem = t.cellError(firstWord, col, "%q is not a number; correct it, or fit with the column in {category} or {ignore}", shorten(c.texts[c.codes[firstWord]]))
 		} else if len(c.unsaved) == 0 {
 			col.Kind = c.numberKind(col.Numbers)
 		}
@@ -155,7 +155,7 @@ func (c *cells) settleDecimals(t *Table, col *Column, asked, fileDecimal string)
 		case m == noMark:
 		case decimal == "":
 			written := strings.Replace(strconv.FormatFloat(c.numbers[row], 'f', 3, 64), ".", map[mark]string{maybePoint: ".", maybeComma: ","}[m], 1)
-			col.Problem = t.cellError(row, col, "%q could hold a decimal mark or a thousands separator; say --decimal point or --decimal comma", written)
+			col.Problem = t.cellError(row, col, "%q could hold a decimal mark or a thousands separator; say {decimal point} or {decimal comma}", written)
 			return
 		case (m == maybePoint) != (decimal == Point):
 			c.numbers[row] = math.Round(c.numbers[row] * 1000)
@@ -246,7 +246,7 @@ func (c *cells) readDates(t *Table, col *Column, asked string, words int) bool {
 		case math.IsNaN(times[row]) && !missingNumber(text):
 			problem = t.cellError(row, col, "%q is not a date like the others", shorten(text))
 		case c.order == "" && differs >= 0 && int(code) == differs:
-			problem = t.cellError(row, col, "%q could have the day or the month first; say --dates day-first or --dates month-first", text)
+			problem = t.cellError(row, col, "%q could have the day or the month first; say {dates day-first} or {dates month-first}", text)
 		}
 	}
 	if 2*dates < words {

@@ -1,12 +1,13 @@
 package data
 
 import (
-	"fmt"
 	"math"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/nsde/nsde/setting"
 )
 
 // timeColumns finds the column of times or, failing that, those that the name lists.
@@ -77,7 +78,8 @@ var timeParts = []timePart{
 	{"an hour", 0, 24, 24}, {"a minute", 0, 60, 24 * 60}, {"a second", 0, 61, secondsPerDay},
 }
 
-const partsOrder = "--time takes the year, month, day, hour, minute and second in that order, or a date and a clock time"
+const partsOrder = "{time} takes the year, month, day, hour, minute and second in that order, " +
+	"or a date and a clock time"
 
 // joinTimes adds further columns to the first, which holds dates or else years.
 func (t *Table) joinTimes(columns []*Column, first []float64, dated bool) (times []float64, err error) {
@@ -92,7 +94,7 @@ func (t *Table) joinTimes(columns []*Column, first []float64, dated bool) (times
 	}
 	for i, column := range columns {
 		if hourPart+i >= len(timeParts) {
-			return nil, fmt.Errorf("%s: the column %q is one too many; %s", t.Source, column.Name, partsOrder)
+			return nil, setting.Errorf("%s: the column %q is one too many; "+partsOrder, t.Source, column.Name)
 		}
 		part := timeParts[hourPart+i]
 		if column.Kind == Time {
@@ -122,7 +124,7 @@ func (t *Table) calendarDays(columns []*Column) (times []float64, err error) {
 			return nil, err
 		}
 		if named := partNamed(column.Name); named >= 0 && named != i || otherPart.MatchString(fold(column.Name)) {
-			return nil, fmt.Errorf("%s: the column %q does not seem to hold %s; %s", t.Source, column.Name, timeParts[i].name, partsOrder)
+			return nil, setting.Errorf("%s: the column %q does not seem to hold %s; "+partsOrder, t.Source, column.Name, timeParts[i].name)
 		}
 	}
 	times = slices.Repeat([]float64{math.NaN()}, t.Rows)
@@ -158,7 +160,7 @@ func (t *Table) partValues(c *Column, part timePart) ([]float64, error) {
 	for row, v := range values {
 		isFraction := part.perDay == 0 && v != math.Trunc(v)
 		if !math.IsNaN(v) && (v < part.least || v > part.greatest || isFraction) {
-			return nil, t.cellError(row, c, "%s is not %s; %s", c.Label(row), part.name, partsOrder)
+			return nil, t.cellError(row, c, "%s is not %s; "+partsOrder, c.Label(row), part.name)
 		}
 	}
 	return values, err
@@ -174,7 +176,7 @@ func (t *Table) monthNumbers(c *Column) ([]float64, error) {
 			}
 		}
 		if name != "" && math.IsNaN(months[row]) {
-			return nil, t.cellError(row, c, "%q is not a month; %s", shorten(c.Label(row)), partsOrder)
+			return nil, t.cellError(row, c, "%q is not a month; "+partsOrder, shorten(c.Label(row)))
 		}
 	}
 	return months, nil

@@ -41,7 +41,7 @@ func (t *Table) Describe() Description {
 			}
 		}
 		if c.Problem != nil {
-			s.Problem = c.Problem.Error()
+			s.Problem = t.Options.Spelling.Message(c.Problem)
 		}
 		d.Columns = append(d.Columns, s)
 	}

@@ -130,7 +130,7 @@ func (f Feature) codes(t *Table, c *Column) ([]float64, error) {
 			return nil, t.cellError(row, c, "%q is not a %s, as in training", c.Label(row), f.Kind)
 		}
 		if row := slices.IndexFunc(values, func(v float64) bool { return f.Log && v <= 0 }); row >= 0 {
-			return nil, t.cellError(row, c, "%g is not above 0, as --log needs", values[row])
+			return nil, t.cellError(row, c, "%g is not above 0, as {log} needs", values[row])
 		}
 		return values, err
 	}

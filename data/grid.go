@@ -3,12 +3,13 @@ package data
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io"
 	"math"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/nsde/nsde/setting"
 )
 
 // The header is looked for in this many rows, or cells if that comes first.
@@ -93,7 +94,7 @@ func (g *grid) start(head []record) error {
 	if asked := g.options.Header; asked != nil {
 		header = slices.IndexFunc(head, func(rec record) bool { return rec.line == *asked })
 		if first = header + 1; header < 0 && *asked != 0 {
-			return fmt.Errorf("--header %d is not one of the first lines with text", *asked)
+			return setting.Errorf("{header} %d is not one of the first lines with text", *asked)
 		}
 	} else if header >= 0 {
 		stack = g.stackAround(head, header, first)
@@ -106,7 +107,7 @@ func (g *grid) start(head []record) error {
 		names = g.names()
 		copy(names, stack.names)
 	} else {
-		g.note("no header (--header LINE names one): the columns are called 1, 2, …")
+		g.note("no header ({header LINE} names one): the columns are called 1, 2, …")
 	}
 	if titles > 0 {
 		g.note("%d line(s) of titles or comments above the table", titles)
@@ -287,7 +288,7 @@ func (g *grid) add(rec record) error {
 		cells = cells[:width]
 	}
 	if len(cells) > width || len(cells) < width && g.spaced {
-		return lineError{rec.line, fmt.Errorf("%d cells in a table of %d columns; a cell may hold an unquoted separator, or --delimiter may be needed", len(cells), width)}
+		return lineError{rec.line, setting.Errorf("%d cells in a table of %d columns; a cell may hold an unquoted separator, or {delimiter} may be needed", len(cells), width)}
 	}
 	for j, c := range g.columns {
 		if j < len(cells) {

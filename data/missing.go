@@ -1,10 +1,11 @@
 package data
 
 import (
-	"fmt"
 	"math"
 	"slices"
 	"strings"
+
+	"github.com/nsde/nsde/setting"
 )
 
 func missingLabel(cell string) bool {
@@ -53,7 +54,7 @@ func codesByColumn(entries []string, t *Table) (codes []missingCodes, absent err
 		if name != "" {
 			var err error
 			if named, err = t.Column(name); err != nil {
-				absent = fmt.Errorf("--missing %s: %w", entry, err)
+				absent = setting.Errorf("{missing} %s: %v", entry, err)
 				continue
 			}
 		}

@@ -14,6 +14,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+
+	"github.com/nsde/nsde/setting"
 )
 
 // Limits on what is read.
@@ -36,14 +38,22 @@ const (
 
 // Options settle what a file leaves open. The zero value suits most files.
 type Options struct {
-	Encoding  string   `toml:"encoding,omitempty" json:"encoding,omitempty" placeholder:"NAME" help:"Text encoding, such as windows-1252. Default: UTF-8, or what a byte-order mark says."`
-	Delimiter string   `toml:"delimiter,omitempty" json:"delimiter,omitempty" placeholder:"KIND" help:"comma, semicolon, tab, bar or space. Default: detected."`
-	Decimal   string   `toml:"decimal,omitempty" json:"decimal,omitempty" placeholder:"MARK" help:"point or comma, where numbers such as 1,234 leave it open."`
-	Dates     string   `toml:"dates,omitempty" json:"dates,omitempty" placeholder:"ORDER" help:"day-first or month-first, where dates such as 01/02/2024 leave it open."`
-	Sheet     string   `toml:"sheet,omitempty" json:"sheet,omitempty" placeholder:"NAME" help:"Sheet of a workbook. Default: the first visible one with a table."`
-	Header    *int     `toml:"header,omitempty" json:"header,omitempty" placeholder:"LINE" help:"Line of the column names, or 0 if there are none. Default: detected."`
-	Missing   []string `toml:"missing,omitempty" json:"missing,omitempty" placeholder:"TEXT" help:"Further spellings of a missing cell, such as MM or -999; COL=TEXT for one column."`
+	// Encoding is that of text, such as windows-1252. It defaults to UTF-8, or to what a byte-order mark says.
+	Encoding string `toml:"encoding,omitempty" json:"encoding,omitempty"`
+	// Delimiter is comma, semicolon, tab, bar or space.
+	Delimiter string `toml:"delimiter,omitempty" json:"delimiter,omitempty"`
+	// Decimal is [Point] or [Comma], and Dates is [DayFirst] or [MonthFirst].
+	Decimal string `toml:"decimal,omitempty" json:"decimal,omitempty"`
+	Dates   string `toml:"dates,omitempty" json:"dates,omitempty"`
+	// Sheet is that of a workbook.
+	Sheet string `toml:"sheet,omitempty" json:"sheet,omitempty"`
+	// Header is the line of the column names, or 0 if there are none.
+	Header *int `toml:"header,omitempty" json:"header,omitempty"`
+	// Missing has further spellings of a missing cell: TEXT, or COL=TEXT for one column.
+	Missing []string `toml:"missing,omitempty" json:"missing,omitempty"`
 
+	// Spelling is how notes name these options.
+	Spelling setting.Spelling `toml:"-" json:"-" kong:"-"`
 	// Verbatim names columns whose cells are also kept as written, such as identifiers.
 	Verbatim []string `toml:"-" json:"-" kong:"-"`
 	// FittedMissing is [Options.Missing] of a model's training, whose columns this file need not have.
@@ -57,21 +67,21 @@ type Options struct {
 // Validate refuses values that the options do not take.
 func (o Options) Validate() error {
 	if !slices.Contains([]string{"", Point, Comma}, o.Decimal) {
-		return fmt.Errorf("--decimal is point or comma, not %q", o.Decimal)
+		return setting.Refusef("{decimal} is point or comma, not %q", o.Decimal)
 	}
 	if !slices.Contains([]string{"", DayFirst, MonthFirst}, o.Dates) {
-		return fmt.Errorf("--dates is day-first or month-first, not %q", o.Dates)
+		return setting.Refusef("{dates} is day-first or month-first, not %q", o.Dates)
 	}
 	if o.Delimiter != "" && !slices.ContainsFunc(delimiters, o.asksFor) {
-		return fmt.Errorf("--delimiter is comma, semicolon, tab, bar or space, not %q", o.Delimiter)
+		return setting.Refusef("{delimiter} is comma, semicolon, tab, bar or space, not %q", o.Delimiter)
 	}
 	return nil
 }
 
 // Reader reads a table in parts, so that a long file need not fit in memory.
 type Reader struct {
-	// Progress, if set, is told now and then how many rows have been read.
-	Progress func(rows int)
+	// Progress, if set, is told now and then how many rows have been read. Its error ends the reading.
+	Progress func(rows int) error
 
 	source, path string
 	options      Options
@@ -157,6 +167,8 @@ type lineError struct {
 
 func (e lineError) Error() string { return fmt.Sprintf("line %d: %v", e.line, e.cause) }
 
+func (e lineError) Unwrap() error { return e.cause }
+
 // guard names the file in an error. The libraries for binary formats can panic on
 // a damaged file, which becomes an error too.
 func (r *Reader) guard(read func() error) (err error) {
@@ -236,7 +248,7 @@ func numbered(count int) []string {
 }
 
 func (r *Reader) note(format string, args ...any) {
-	if note := fmt.Sprintf(format, args...); !slices.Contains(r.notes, note) {
+	if note := r.options.Spelling.Sprintf(format, args...); !slices.Contains(r.notes, note) {
 		r.notes = append(r.notes, note)
 	}
 }
@@ -259,7 +271,9 @@ func (r *Reader) Next(limit int) (*Table, error) {
 	err := r.guard(func() error {
 		for ; t.Rows < limit; t.Rows++ {
 			if r.Progress != nil && t.Rows%progressRows == 0 {
-				r.Progress(r.rows + t.Rows)
+				if err := r.Progress(r.rows + t.Rows); err != nil {
+					return err
+				}
 			}
 			line, err := r.next()
 			if err == io.EOF { //nolint:errorlint // a wrapped EOF is a file cut short

@@ -148,7 +148,7 @@ func TestWhatAFileMeans(t *testing.T) {
 		{"x,y\n1,1\ninf,2\n3,3\n", Options{}, `line 3, column "x": "inf" is not a number`},
 		{"x,y\n1,1\n2,2,5\n3,3\n4,4\n", Options{}, "line 3: 3 cells in a table of 2 columns"},
 		{"x,y\n1,a\n2,\"b\n3,c\n4,d\n", Options{}, "line 3: a quote opens here"},
-		{"x,y\n1,caf\xe9\n", Options{}, "line 2: the text is not UTF-8; try --encoding windows-1252"},
+		{"x,y\n1,caf\xe9\n", Options{}, "line 2: the text is not UTF-8; try Encoding=windows-1252"},
 		{"x,y\n1,caf\xe9\n", Options{Encoding: "windows-1252"}, "y:category=café"},
 		{"seat,x\n1A,1\n1B,2\n2A,3\n5%,4\n3A,5\n", Options{}, "seat:category=1A|1B|2A|5%|3A"},
 		{"grade,x\nA,1\nB,2\nA,3\n3,4\n3*,5\n", Options{}, "grade:category=A|B|A|3|3*"},

@@ -6,6 +6,8 @@ import (
 	"math"
 	"slices"
 	"strings"
+
+	"github.com/nsde/nsde/setting"
 )
 
 // Clock says when, and in which series, each row was observed.
@@ -147,9 +149,9 @@ func (c Clock) Timeline(t *Table, states Codes) (*Timeline, error) {
 func (c Clock) repeatError(t *Table, first, second int) error {
 	ending := ", and the same id"
 	if c.ID == "" {
-		ending = "; if they belong to different series, name the column that says so in --id"
+		ending = "; if they belong to different series, name the column that says so in {id}"
 	}
-	return fmt.Errorf("%s has the same time as line %d%s", t.Place(second), t.Line(first), ending)
+	return setting.Errorf("%s has the same time as line %d"+ending, t.Place(second), t.Line(first))
 }
 
 // DescribeRepeats names the first rows of [Timeline.Repeats], or is "" if there is none.

@@ -102,7 +102,7 @@ func (r *Reader) chooseSheet(book *workbook) (sheet, error) {
 	}
 	r.note("sheet %q of a workbook", tables[0].name)
 	if tables[0].name != first {
-		r.passOver("the sheet %q, as hidden or as notes (--sheet NAME reads another)", first)
+		r.passOver("the sheet %q, as hidden or as notes ({sheet NAME} reads another)", first)
 	}
 	return tables[0], nil
 }

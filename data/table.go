@@ -14,6 +14,7 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/nsde/nsde/graph"
+	"github.com/nsde/nsde/setting"
 )
 
 // Kind is what a column holds.
@@ -105,7 +106,7 @@ func (t *Table) Line(row int) int {
 }
 
 func (t *Table) cellError(row int, c *Column, format string, args ...any) error {
-	return fmt.Errorf("%s, column %q: %s", t.Place(row), c.Name, fmt.Sprintf(format, args...))
+	return setting.Errorf("%s, column %q: "+format, append([]any{t.Place(row), c.Name}, args...)...)
 }
 
 func fold(name string) string {

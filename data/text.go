@@ -16,6 +16,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/runes"
 	"golang.org/x/text/transform"
+
+	"github.com/nsde/nsde/setting"
 )
 
 type delimiter struct {
@@ -47,14 +49,14 @@ func (m *meter) Read(p []byte) (int, error) {
 	n, err := m.Reader.Read(p)
 	m.total, m.sinceRecord = m.total+int64(n), m.sinceRecord+int64(n)
 	if at := bytes.IndexByte(p[:n], 0); at >= 0 {
-		n, err = at, errors.New("this is not text; for UTF-16 without a byte-order mark, say --encoding utf-16le")
+		n, err = at, setting.Errorf("this is not text; for UTF-16 without a byte-order mark, say {encoding utf-16le}")
 	}
 	m.lines += int64(bytes.Count(p[:n], []byte{'\n'}))
 	m.quotes += int64(bytes.Count(p[:n], []byte{'"'}))
 	m.ended = errors.Is(err, io.EOF)
 	switch {
 	case errors.Is(err, encoding.ErrInvalidUTF8):
-		err = errors.New("the text is not UTF-8; try --encoding windows-1252")
+		err = setting.Errorf("the text is not UTF-8; try {encoding windows-1252}")
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		err = errors.New("the file is cut short")
 	case m.sinceRecord > MaxLineBytes:
@@ -125,7 +127,7 @@ func (r *Reader) openText(in io.Reader) error {
 	if r.options.Encoding != "" {
 		named, err := htmlindex.Get(r.options.Encoding)
 		if err != nil {
-			return fmt.Errorf("unknown --encoding %q; try windows-1252, utf-16le or shift_jis", r.options.Encoding)
+			return setting.Errorf("unknown {encoding} %q; try windows-1252, utf-16le or shift_jis", r.options.Encoding)
 		}
 		decoder = named.NewDecoder()
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/nsde/nsde/model"
 )
 
-// SDE is the Itô equation dX = f(X) dt + g(X) dW, to be solved by Euler steps.
+// SDE is the Itô equation dX = f(X) dt + g(X) dW, with the way to solve it.
 type SDE struct {
 	Dim int
 	// Drift is f. Diffusion gives the Dim entries of a diagonal g, or all Dim² by
@@ -19,6 +19,8 @@ type SDE struct {
 	Drift, Diffusion model.Field
 	Horizon          float64
 	Steps            int
+	// Scheme defaults to [Euler].
+	Scheme Scheme
 }
 
 // Layer is a compiled [SDE]. It is not safe for concurrent use.
@@ -36,20 +38,18 @@ func NewLayer(e SDE) (*Layer, error) {
 	if e.Dim < 1 || e.Steps < 1 || !(e.Horizon > 0) || e.Drift == nil {
 		return nil, errors.New("an SDE needs a drift, and a dimension, horizon and step count above 0")
 	}
+	equation := model.Equation{Dim: e.Dim, Drift: model.GivenDrift{Field: e.Drift}}
+	if e.Diffusion != nil {
+		equation.Noise = model.GivenNoise{Field: e.Diffusion}
+	}
+	if e.Scheme.Step == nil {
+		e.Scheme = Euler
+	}
+	body := func(g *graph.Graph, x *graph.Node) *graph.Node {
+		return Dynamics{Graph: g, Equation: equation, H: g.Constant(e.Horizon / float64(e.Steps))}.Solve(e.Scheme, x)
+	}
 	l := &Layer{sde: e}
-	compiled, err := engine.Compile(graph.Rollout{Inputs: e.Dim, Body: func(g *graph.Graph, x node) node {
-		d := dynamics{
-			g: g, h: g.Constant(e.Horizon / float64(e.Steps)),
-			drift: func(x node) node { return e.Drift.Checked(g, x, e.Dim, false) },
-			diffusion: func(x node) model.Diffusion {
-				return model.NewDiffusion(g, e.Diffusion.Checked(g, x, e.Dim, true), e.Dim)
-			},
-		}
-		if e.Diffusion == nil {
-			return d.loop(x, 0, func(x, _ node) node { return d.moved(x) })
-		}
-		return d.loop(x, e.Dim, d.euler)
-	}}, &l.layout)
+	compiled, err := engine.Compile(graph.Rollout{Inputs: e.Dim, Body: body}, &l.layout)
 	if err != nil {
 		return nil, err
 	}
@@ -84,7 +84,7 @@ func (l *Layer) Apply(x, weights *graph.Node) (out *graph.Node, err error) {
 		packed := graph.Custom{Rows: 1, Columns: size + l.layout.Size, Compute: func(out []float64, in [][]float64) error {
 			return l.engine.Pullback(in[1], l.batch(in[0]), in[2], out[size:], out[:size])
 		}}
-		pick := func(from node, offset, rows, columns int) node {
+		pick := func(from *graph.Node, offset, rows, columns int) *graph.Node {
 			return graph.Custom{Rows: rows, Columns: columns, Compute: func(out []float64, in [][]float64) error {
 				copy(out, in[0][offset:])
 				return nil
@@ -97,9 +97,9 @@ func (l *Layer) Apply(x, weights *graph.Node) (out *graph.Node, err error) {
 				copy(out, ends)
 				return err
 			},
-			Gradients: func(grad node) []node {
+			Gradients: func(grad *graph.Node) []*graph.Node {
 				both := packed.Apply(x, weights, grad)
-				return []node{pick(both, 0, rows, l.sde.Dim), pick(both, size, 1, l.layout.Size)}
+				return []*graph.Node{pick(both, 0, rows, l.sde.Dim), pick(both, size, 1, l.layout.Size)}
 			},
 		}.Apply(x, weights)
 	})

@@ -16,8 +16,11 @@ import (
 
 	"github.com/nsde/nsde/graph"
 	"github.com/nsde/nsde/internal/engine"
+	"github.com/nsde/nsde/internal/expect"
 	"github.com/nsde/nsde/model"
 )
+
+type node = *graph.Node
 
 func times(a float64) model.Field { return func(g *graph.Graph, x node) node { return g.Scale(a, x) } }
 
@@ -88,16 +91,27 @@ func TestCalculusIsIto(t *testing.T) {
 	}
 }
 
-func seriesSpec(d int, noise string, custom model.Custom) *model.Spec {
-	ones, net := slices.Repeat([]float64{1}, d), model.MLP{Width: 5, Depth: 1, Activation: model.Tanh}
-	return &model.Spec{
-		Kind: model.SDE, Noise: noise, Inputs: d, Outputs: d, Drift: net, Diffusion: net, SigmaMin: 0.1, SigmaMax: 3, SigmaStart: 1, Custom: custom,
-		Series: &model.Series{Centre: make([]float64, d), Spread: ones, TimeUnit: 1, DriftScale: ones, NoiseScale: ones, Middle: make([]float64, d), Reach: ones, Basis: slices.Repeat([]float64{0.1}, len(model.Monomials(d)))},
-	}
+// over is a rollout of an equation with a step size, whose input is the state.
+func over(e model.Equation, h float64, body func(d Dynamics, x node) node) graph.Rollout {
+	return graph.Rollout{Inputs: e.Dim, Body: func(g *graph.Graph, x node) node {
+		return body(Dynamics{Graph: g, Equation: e, H: g.Constant(h)}, x)
+	}}
 }
 
-func forward(t *testing.T, r graph.Rollout, layout *graph.Layout, b engine.Batch[float64], threads int) []float64 {
+func neural(dim int, noise string) model.Equation {
+	net := model.MLP{Width: 5, Depth: 1, Activation: model.Tanh}
+	spec := model.Spec{Noise: noise, Diffusion: net, Sigma: model.Sigma{Min: 0.1, Max: 3, Start: 1}}
+	return model.Equation{Dim: dim, Drift: model.Network{MLP: net, Name: "drift", Dim: dim}, Noise: spec.NewNoise(1)}
+}
+
+func decay(sigma float64) model.Equation {
+	noise := func(g *graph.Graph, _ node) node { return g.Constant(sigma) }
+	return model.Equation{Dim: 1, Drift: model.GivenDrift{Field: times(-1)}, Noise: model.GivenNoise{Field: noise}}
+}
+
+func forward(t *testing.T, r graph.Rollout, b engine.Batch[float64], threads int) []float64 {
 	t.Helper()
+	layout := new(graph.Layout)
 	c, err := engine.Compile(r, layout)
 	if err != nil {
 		t.Fatal(err)
@@ -118,7 +132,8 @@ func forward(t *testing.T, r graph.Rollout, layout *graph.Layout, b engine.Batch
 
 func TestPathsAreDistinctWhateverTheWorkers(t *testing.T) {
 	run := func(threads int) []float64 {
-		return forward(t, Advance(seriesSpec(1, model.Diagonal, model.Custom{})), new(graph.Layout), engine.Batch[float64]{Inputs: []float64{0, 0.1}, Paths: 10_000, Steps: 5}, threads)
+		rollout := over(neural(1, model.Diagonal), 0.1, func(d Dynamics, x node) node { return d.Solve(Euler, x) })
+		return forward(t, rollout, engine.Batch[float64]{Inputs: []float64{0}, Paths: 10_000, Steps: 5}, threads)
 	}
 	ends := run(1)
 	if !slices.Equal(ends, run(2)) || !slices.Equal(ends, run(8)) {
@@ -134,11 +149,13 @@ func TestPathsAreDistinctWhateverTheWorkers(t *testing.T) {
 func TestBridgeMatchesTheClosedForm(t *testing.T) {
 	const steps, h, from = 16, 1. / 16, 1.0
 	for _, sigma := range []float64{0.5, 0.02} {
-		spec := seriesSpec(1, model.Diagonal, model.Custom{Drift: times(-1), Diffusion: func(g *graph.Graph, _ node) node { return g.Constant(sigma) }})
-		decay := math.Pow(1-h, steps)
-		law := distuv.Normal{Mu: from * decay, Sigma: sigma * math.Sqrt(h*(1-decay*decay)/(1-(1-h)*(1-h)))}
+		kept := math.Pow(1-h, steps)
+		law := distuv.Normal{Mu: from * kept, Sigma: sigma * math.Sqrt(h*(1-kept*kept)/(1-(1-h)*(1-h)))}
 		to := law.Mu + law.Sigma
-		weights := forward(t, Likelihood(spec), new(graph.Layout), engine.Batch[float64]{Inputs: []float64{from, h, steps, to}, Paths: 4000, Steps: Turns(spec, steps)}, 1)
+		rollout := over(decay(sigma), h, func(d Dynamics, x node) node {
+			return d.Bridge(x, d.Graph.Constant(to), d.Graph.Constant(steps))
+		})
+		weights := forward(t, rollout, engine.Batch[float64]{Inputs: []float64{from}, Paths: 4000, Steps: steps - 1}, 1)
 		if got := floats.LogSumExp(weights) - math.Log(4000); math.Abs(got-law.LogProb(to)) > 0.05 {
 			t.Errorf("σ = %v: the log-density is %v, want %v", sigma, got, law.LogProb(to))
 		}
@@ -147,11 +164,13 @@ func TestBridgeMatchesTheClosedForm(t *testing.T) {
 
 func TestRootFactorsTheCovariance(t *testing.T) {
 	const d = 4
-	spec, v := seriesSpec(d, model.Full, model.Custom{}), []float64{1, -2, 0.5, 3}
-	out := forward(t, atState(spec, d, func(g *graph.Graph, _ node, noise model.Diffusion, v node) node {
+	v := []float64{1, -2, 0.5, 3}
+	rollout := over(neural(d, model.Full), 1, func(dynamics Dynamics, v node) node {
+		g, noise := dynamics.Graph, dynamics.Diffusion(v)
 		root := noise.Root()
 		return g.Join(noise.Covariance(), root.Times(v), root.Solve(root.Times(v)), root.LogDet(), noise.Along(v))
-	}), new(graph.Layout), engine.Batch[float64]{Inputs: slices.Concat(v, v), Paths: 1}, 1)
+	})
+	out := forward(t, rollout, engine.Batch[float64]{Inputs: v, Paths: 1}, 1)
 
 	a, vector := mat.NewSymDense(d, out[:d*d]), mat.NewVecDense(d, v)
 	var factor mat.Cholesky
@@ -169,10 +188,7 @@ func TestRootFactorsTheCovariance(t *testing.T) {
 
 func TestRK4HasOrderFour(t *testing.T) {
 	miss := func(steps int) float64 {
-		spec := seriesSpec(1, model.Additive, model.Custom{Drift: times(-1)})
-		spec.Kind, spec.Solver = model.ODE, model.RK4
-		batch := engine.Batch[float64]{Inputs: []float64{1, 1 / float64(steps), float64(steps), 0}, Paths: 1, Steps: steps}
-		return forward(t, Forecast(spec), new(graph.Layout), batch, 1)[0] - 1/math.E
+		return solve(t, SDE{Dim: 1, Drift: times(-1), Horizon: 1, Steps: steps, Scheme: RK4}, []float64{1}, 1)[0] - 1/math.E
 	}
 	if order := math.Log2(miss(8) / miss(16)); math.Abs(order-4) > 0.15 {
 		t.Errorf("order %v", order)
@@ -217,5 +233,18 @@ func TestLayerRefusesAFieldOfTheWrongWidth(t *testing.T) {
 		if _, err := NewLayer(e); err == nil || !strings.Contains(err.Error(), "1 columns for a state of 3") {
 			t.Errorf("the error is %v", err)
 		}
+	}
+}
+
+func TestASchemeWithoutNoiseRefusesIt(t *testing.T) {
+	_, err := NewLayer(SDE{Dim: 1, Drift: times(-1), Diffusion: times(1), Horizon: 1, Steps: 1, Scheme: RK4})
+	expect.Refused(t, err, "rk4 cannot solve an equation with noise")
+}
+
+func TestAStepOfSizeZeroChangesNothing(t *testing.T) {
+	rollout := over(neural(2, model.Full), 0, func(d Dynamics, x node) node { return d.Solve(Euler, x) })
+	start := []float64{0.3, -2}
+	if end := forward(t, rollout, engine.Batch[float64]{Inputs: start, Paths: 1, Steps: 3}, 1); !slices.Equal(end, start) {
+		t.Errorf("%v became %v", start, end)
 	}
 }

@@ -3,15 +3,19 @@ package train
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
 	"time"
 
+	"github.com/nsde/nsde/data"
+	"github.com/nsde/nsde/family"
 	"github.com/nsde/nsde/internal/engine"
 	"github.com/nsde/nsde/model"
 	"github.com/nsde/nsde/predict"
+	"github.com/nsde/nsde/table"
 )
 
 // Workload is the shape of a benchmark: tanh networks for f and g, and the mean loss.
@@ -48,29 +52,30 @@ func Bench(ctx context.Context, w Workload, training bool, window time.Duration,
 	if err != nil {
 		return Timing{}, fmt.Errorf("workload %q: %w", w.Name, err)
 	}
-	e, err := engine.New[float32](t.objective, o.Compute())
+	compute := engine.Options{Backend: o.Engine, Threads: o.Threads}
+	e, err := engine.New[float32](t.objective, compute)
 	if err != nil {
 		return Timing{}, err
 	}
 	o.Begin("timing " + w.Name)
 	m := newMember(t, 0)
-	timing := Timing{Workload: w.Name, Mode: "train", Kernels: o.Compute().Kernels()}
-	passes, step := 3.0, func() error { return m.update(e) }
+	timing := Timing{Workload: w.Name, Mode: "train", Kernels: compute.Kernels()}
+	passes := 3.0
+	step := func() error { return m.update(e) }
 	if !training {
-		timing.Mode, passes, step = "predict", 1, func() (err error) { _, err = m.heldOutLoss(e); return err }
+		timing.Mode, passes = "predict", 1
+		step = func() error {
+			_, err := m.heldOutLoss(e)
+			return err
+		}
 	}
-	timing.LossFirst, err = m.heldOutLoss(e)
-	err = cmp.Or(err, step())
-	var times []float64
-	for start := time.Now(); err == nil && (len(times) < 5 || time.Since(start) < window); err = cmp.Or(err, context.Cause(ctx)) {
-		before := time.Now()
-		err = step()
-		times = append(times, time.Since(before).Seconds())
+	if timing.LossFirst, err = m.heldOutLoss(e); err != nil {
+		return Timing{}, err
 	}
+	times, err := timeSteps(ctx, step, window)
 	if err != nil {
 		return Timing{}, err
 	}
-	slices.Sort(times)
 	var products int
 	for _, p := range t.model.Layout.Parameters {
 		if p.Init.Decay > 0 {
@@ -78,47 +83,86 @@ func Bench(ctx context.Context, w Workload, training bool, window time.Duration,
 		}
 	}
 	median := times[len(times)/2]
-	timing.Milliseconds, timing.GFLOPS, timing.Steps = 1e3*median, 2*passes*float64(products)/median/1e9, len(times)
+	timing.Milliseconds = 1e3 * median
+	timing.GFLOPS = 2 * passes * float64(products) / median / 1e9
+	timing.Steps = len(times)
 	timing.LossLast, err = m.heldOutLoss(e)
 	return timing, err
 }
 
+// timeSteps returns the seconds of each step but the first, rising.
+func timeSteps(ctx context.Context, step func() error, window time.Duration) (times []float64, err error) {
+	err = step()
+	start := time.Now()
+	for err == nil && (len(times) < 5 || time.Since(start) < window) {
+		before := time.Now()
+		err = step()
+		times = append(times, time.Since(before).Seconds())
+		err = cmp.Or(err, context.Cause(ctx))
+	}
+	slices.Sort(times)
+	return times, err
+}
+
 func (w Workload) task(o Options) (*task, error) {
-	s := Settings{Target: []string{"y"}, Width: w.Width, Depth: w.Depth, Steps: w.Steps, Batch: w.Batch, Noise: w.Noise, Members: 1, Rate: 1e-3, Decay: new(0.0), Seed: new(0)}
-	if err := s.Check(); err != nil {
+	s := Settings{
+		Width: w.Width, Depth: w.Depth, Steps: w.Steps, Batch: w.Batch, Noise: w.Noise,
+		Members: 1, Loss: table.Mean, Rate: 1e-3, Decay: new(0.0), Seed: new(0),
+	}
+	if err := s.CheckValues(); err != nil {
 		return nil, err
 	}
-	if min(w.Dim, w.Width, w.Depth, w.Steps, w.Batch, w.Paths) < 1 || w.Dim > maxInputs || w.Paths > maxLanes/w.Batch || cmp.Or(w.T, 1) != 1 || cmp.Or(w.Dtype, "float32") != "float32" {
-		return nil, fmt.Errorf("it needs sizes from 1 up to the limits, T = 1 and float32")
+	inLimits := min(w.Dim, w.Width, w.Depth, w.Steps, w.Batch, w.Paths) >= 1 &&
+		w.Dim <= family.MaxInputs && w.Paths <= maxLanes/w.Batch
+	if !inLimits || cmp.Or(w.T, 1) != 1 || cmp.Or(w.Dtype, "float32") != "float32" {
+		return nil, errors.New("it needs sizes from 1 up to the limits, T = 1 and float32")
 	}
 	s.Paths, s.Epochs = w.Paths, 5
-	t := &task{settings: s, stepChoices: []int{w.Steps}, perEpoch: 100}
-	net := model.MLP{Width: w.Width, Depth: w.Depth, Activation: model.Tanh}
-	spec := model.Spec{Kind: model.SDE, Noise: w.Noise, Inputs: w.Dim, Outputs: 1, Steps: w.Steps, Drift: net, Diffusion: net, SigmaMin: 0.05, SigmaMax: 1, SigmaStart: 0.3}
-	if err := t.build(predict.Info{Spec: spec}, o); err != nil {
+	m, err := w.model(s, o)
+	if err != nil {
 		return nil, err
 	}
-	var err error
-	if t.objective, err = engine.Compile(tableObjective(&t.model.Spec, Mean, w.Paths), t.model.Layout); err != nil {
+	t, err := planTask(m, new(data.Table), w.rows(), s, o)
+	if err != nil {
 		return nil, err
 	}
-	if err := t.checkMemory(o); err != nil {
+	// Every step takes the same work: one batch, on one grid.
+	t.Steps = []int{w.Steps}
+	t.HeldOut = [][]int32{t.rows.Outside()[:w.Batch]}
+	t.settings.Batch, t.perEpoch = w.Batch, 100
+	return t, t.checkMemory(o)
+}
+
+func (w Workload) model(s Settings, o Options) (*table.Model, error) {
+	plain := data.Feature{Kind: data.Number, Scale: 1}
+	draft := family.Draft{Settings: s, Options: o.Options}
+	draft.Info.Inputs = slices.Repeat(data.Encoder{plain}, w.Dim)
+	draft.Info.Targets = data.Encoder{plain}
+	network := model.MLP{Width: w.Width, Depth: w.Depth, Activation: model.Tanh}
+	spec := model.Spec{
+		Kind: model.SDE, Noise: w.Noise, Steps: w.Steps, Drift: network, Diffusion: network,
+		Sigma: model.Sigma{Min: 0.05, Max: 1, Start: 0.3},
+	}
+	m, err := table.New(draft.NewCore(), table.Architecture{Spec: spec, Inputs: w.Dim, Outputs: 1})
+	if err != nil {
 		return nil, err
 	}
-	var encoded []float32
-	width := t.objective.Rollout.Inputs
-	t.encode = func(out []float32, row int) []float32 { return append(out, encoded[row*width:][:width]...) }
+	return m, draft.DrawWeights(m.Core)
+}
+
+// rows are a batch to hold out, and as many to train on, or enough for a plan.
+func (w Workload) rows() *family.Rows {
 	rng := rand.New(rand.NewPCG(0, 0))
-	t.heldOut, t.rows = [][]int32{nil}, &predict.Rows{Line: make([]float64, 2*w.Batch)}
-	for row := range 2 * w.Batch {
+	rows := &family.Rows{Inputs: make(data.Codes, w.Dim), Targets: make(data.Codes, 1)}
+	rows.Line = make([]float64, max(2*w.Batch, family.MinRows))
+	for range rows.Line {
 		var sum float64
-		for range w.Dim {
+		for j := range rows.Inputs {
 			x := rng.NormFloat64()
-			encoded, sum = append(encoded, float32(x)), sum+x
+			rows.Inputs[j] = append(rows.Inputs[j], x)
+			sum += x
 		}
-		if encoded = append(encoded, 0, float32(1+math.Sin(sum/math.Sqrt(float64(w.Dim))))); row < w.Batch {
-			t.heldOut[0] = append(t.heldOut[0], int32(row))
-		}
+		rows.Targets[0] = append(rows.Targets[0], 1+math.Sin(sum/math.Sqrt(float64(w.Dim))))
 	}
-	return t, nil
+	return rows
 }

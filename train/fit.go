@@ -1,19 +1,35 @@
+// Package train fits models, and resumes runs.
 package train
 
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/nsde/nsde/checkpoints"
 	"github.com/nsde/nsde/data"
+	"github.com/nsde/nsde/family"
 	"github.com/nsde/nsde/internal/disk"
+	"github.com/nsde/nsde/model"
 	"github.com/nsde/nsde/predict"
+	"github.com/nsde/nsde/setting"
 )
 
-// Options say where and how a fit runs. None of them changes its result, except
-// that each engine rounds differently.
+type (
+	// Settings say what to fit and how: the Target or the State, and any of the flags of nsde fit.
+	Settings = family.Settings
+	// Progress says how far a job has come.
+	Progress = family.Progress
+)
+
+// Check refuses settings that are wrong whatever the data, with a [setting.Error].
+func Check(s Settings) error {
+	_, err := predict.Families.For(s, model.Custom{})
+	return err
+}
+
+// Options say where and how a fit runs. Apart from Brief and Custom, none of them changes
+// its result, except that each engine rounds differently.
 type Options struct {
 	predict.Options
 	// Dir is the run folder. Without one, nothing is saved.
@@ -31,18 +47,16 @@ type Options struct {
 	// Progress, if set, is called several times a second during training.
 	Progress func(Progress)
 
-	// A baseline in a comparison takes the width that gives it the SDE's parameters.
-	matchSize     bool
-	sdeParameters int
+	// Brief is for fits that are to be compared with others.
+	Brief family.Brief
+
 	// threadsNow lets the last fits of many take over the threads of those that have ended.
 	threadsNow func() int
 	// beside is the number of fits that share the memory.
 	beside int
-	// subset has the rows to fit on, if not all.
-	subset predict.Subset
-	// isStart marks the fit of the linear SDE that another starts from.
-	isStart bool
-	tamper  func(*member)
+	// isBaseline marks the fit that another starts from.
+	isBaseline bool
+	tamper     func(*member)
 }
 
 // Result is a fitted model with the story of its training.
@@ -58,8 +72,8 @@ type Result struct {
 
 // Fit trains a model on a table or a series. If ctx ends first, Fit saves the run and
 // returns the context's cause; a resume then gives the same bits as an unbroken run.
-func Fit(ctx context.Context, t *data.Table, s Settings, o Options) (*Result, error) {
-	if err := s.Check(); err != nil {
+func Fit(ctx context.Context, table *data.Table, s Settings, o Options) (*Result, error) {
+	if _, err := predict.Families.For(s, o.Custom); err != nil {
 		return nil, err
 	}
 	if o.Dir != "" {
@@ -68,13 +82,13 @@ func Fit(ctx context.Context, t *data.Table, s Settings, o Options) (*Result, er
 		case err != nil:
 			return nil, err
 		case !vacant && o.Resume:
-			return resume(ctx, t, s, o)
+			return resume(ctx, table, s, o)
 		case !vacant:
 			return nil, occupied(o.Dir)
 		}
 	}
 	o.Begin("preparing the fit")
-	task, err := newTask(t, s, o)
+	task, err := newTask(table, s, o)
 	if err != nil {
 		return nil, err
 	}
@@ -110,12 +124,12 @@ func (r *run) open() error {
 }
 
 func occupied(dir string) error {
-	return fmt.Errorf("%s is not empty; choose another --out, or add --resume to go on with the run in it", dir)
+	return setting.Errorf("%s is not empty; choose another {out}, or add {resume} to go on with the run in it", dir)
 }
 
 func (r *run) proceed(ctx context.Context) (*Result, error) {
-	if r.needsLinear() {
-		if err := r.startFromLinear(ctx); err != nil {
+	if r.needsBaseline() {
+		if err := r.startFromBaseline(ctx); err != nil {
 			return nil, err
 		}
 	}

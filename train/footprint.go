@@ -1,10 +1,9 @@
 package train
 
 import (
-	"fmt"
-
 	"github.com/nsde/nsde/internal/engine"
 	"github.com/nsde/nsde/internal/memory"
+	"github.com/nsde/nsde/setting"
 )
 
 // copiesOfWeights counts a member's arrays: the model's, six of the optimiser, and five of a checkpoint that is read.
@@ -17,21 +16,21 @@ var memoryLimit = memory.Limit
 func (t *task) checkMemory(o Options) error {
 	const bytesEach = 4
 	s, compute := t.settings, t.memberCompute(o)
-	perMember := copiesOfWeights*int64(t.model.Parameters()) + int64(max(s.Batch*t.objective.Rollout.Inputs, heldOutNumbers))
-	engines := int64(min(s.Members, o.Compute().Workers()))
-	perEngine := t.objective.Footprint(compute, s.Batch, s.Paths, t.stepChoices[len(t.stepChoices)-1])
+	batch := max(s.Batch*t.Objective.Inputs, heldOutNumbers)
+	perMember := copiesOfWeights*int64(t.model.Parameters()) + int64(batch)
+	engines := int64(min(s.Members, o.Workers()))
+	perEngine := t.objective.Footprint(compute, s.Batch, s.Paths, t.Steps[len(t.Steps)-1])
 	needed := int64(max(1, o.beside)) * (bytesEach*int64(s.Members)*perMember + engines*perEngine)
 	if limit := memoryLimit(); needed > limit {
-		const advice = "choose fewer --members or --threads, a smaller --width, --paths or --steps, or --ignore columns with many levels"
-		return fmt.Errorf("a fit of %d member(s) with %d parameters needs about %.1f GB of memory, and %.1f GB are available; %s",
-			s.Members, t.model.Parameters(), float64(needed)/1e9, float64(limit)/1e9, advice)
+		const format = "a fit of %d member(s) with %d parameters needs about %.1f GB of memory, " +
+			"and %.1f GB are available; choose fewer {members} or {threads}, " +
+			"a smaller {width}, {paths} or {steps}, or {ignore} columns with many levels"
+		return setting.Errorf(format, s.Members, t.model.Parameters(), float64(needed)/1e9, float64(limit)/1e9)
 	}
 	return nil
 }
 
 // memberCompute is the share of the threads that each member has.
 func (t *task) memberCompute(o Options) engine.Options {
-	compute := o.Compute()
-	compute.Threads = max(1, compute.Workers()/t.settings.Members)
-	return compute
+	return engine.Options{Backend: o.Engine, Threads: max(1, o.Workers()/t.settings.Members)}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/nsde/nsde/checkpoints"
 	"github.com/nsde/nsde/data"
 	"github.com/nsde/nsde/internal/disk"
+	"github.com/nsde/nsde/internal/expect"
 	"github.com/nsde/nsde/predict"
 )
 
@@ -26,7 +27,7 @@ func stillOpens(t *testing.T, dir string, table *data.Table) {
 	must(0, disk.ReadJSON(dir+".json", &want))
 	loaded := must(Load(dir, predict.Options{}))
 	for score, got := range must(loaded.Evaluate(table, predict.Request{})).ByName() {
-		within(t, dir+" "+score, got, want[score].(float64)-1e-4, want[score].(float64)+1e-4)
+		expect.Within(t, dir+" "+score, got, want[score].(float64)-1e-4, want[score].(float64)+1e-4)
 	}
 	kept := loaded.Sample
 	must(0, loaded.UseData(table))

@@ -1,7 +1,6 @@
 package train
 
 import (
-	"cmp"
 	"flag"
 	"fmt"
 	"math"
@@ -11,22 +10,22 @@ import (
 
 	"gonum.org/v1/gonum/diff/fd"
 	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/stat"
-	"gorgonia.org/gorgonia"
-	"gorgonia.org/tensor"
 	"pgregory.net/rapid"
 
+	"github.com/nsde/nsde/data/datatest"
 	"github.com/nsde/nsde/graph"
 	"github.com/nsde/nsde/internal/engine"
-	"github.com/nsde/nsde/internal/synthetic"
+	"github.com/nsde/nsde/internal/expect"
 	"github.com/nsde/nsde/model"
+	"github.com/nsde/nsde/solver"
+	"github.com/nsde/nsde/table"
 )
 
 // variants are every kind of model, noise and loss.
 func variants() map[string]Settings {
 	all := map[string]Settings{}
 	for name, s := range map[string]Settings{
-		"crps": {Target: []string{"a", "b"}}, "mean": {Target: []string{"a"}, Loss: Mean},
+		"crps": {Target: []string{"a", "b"}}, "mean": {Target: []string{"a"}, Loss: table.Mean},
 		"classes": {Target: []string{"class"}, Category: []string{"class"}}, "series": {State: []string{"a", "b"}, Dt: 1, Covariates: []string{"c"}},
 	} {
 		for _, s.Noise = range []string{model.Additive, model.Diagonal, model.Full} {
@@ -36,7 +35,7 @@ func variants() map[string]Settings {
 		for _, s.Model = range model.Kinds[1:] {
 			all[name+"/"+s.Model] = s
 		}
-		s.Model, s.Solver = model.ODE, model.RK4
+		s.Model, s.Solver = model.ODE, solver.RK4.Name
 		all[name+"/rk4"] = s
 		s.Model, s.Solver, s.MaxGrowth = model.SDE, "", new(0.5)
 		all[name+"/capped"] = s
@@ -55,10 +54,10 @@ func randomProblem(t *rapid.T, s Settings) (*task, []float64, engine.Batch[float
 		s.Augment, s.Activation = new(draw("augment", 0, 3)), []string{model.SiLU, model.Tanh}[draw("activation", 0, 1)]
 		s.Bins = new(min(*s.Augment, 2))
 	}
-	table := synthetic.Table(uint64(*s.Seed), 60, func(rng *rand.Rand) []float64 {
+	rows := datatest.Table(uint64(*s.Seed), 60, func(rng *rand.Rand) []float64 {
 		return []float64{rng.NormFloat64(), rng.NormFloat64(), rng.NormFloat64(), float64(rng.IntN(3))}
 	}, "a", "b", "c", "class")
-	k := must(newTask(table, s, Options{}))
+	k := must(newTask(rows, s, Options{}))
 	rng, weights := rand.New(rand.NewPCG(uint64(*s.Seed), 0)), graph.Convert[float64](k.model.Members[0])
 	for i := range weights {
 		weights[i] += 0.1 * rng.NormFloat64()
@@ -107,9 +106,9 @@ func TestGradientsAgreeWithGorgoniaAndFiniteDifferences(t *testing.T) {
 }
 
 func TestEveryBlockOfWeightsMoves(t *testing.T) {
-	for _, loss := range []string{CRPS, Mean} {
+	for _, loss := range []string{table.CRPS, table.Mean} {
 		for _, noise := range []string{model.Additive, model.Diagonal, model.Full} {
-			k := must(newTask(curve(1, 100, noisySine), Settings{Target: []string{"y"}, Loss: loss, Noise: noise, Depth: 2, Decay: new(0.0)}, Options{}))
+			k := must(newTask(datatest.Curve(1, 100, datatest.NoisySine), Settings{Target: []string{"y"}, Loss: loss, Noise: noise, Depth: 2, Decay: new(0.0)}, Options{}))
 			m := newMember(k, 0)
 			if err := m.update(must(engine.New[float32](k.objective, engine.Options{}))); err != nil {
 				t.Fatal(err)
@@ -123,36 +122,8 @@ func TestEveryBlockOfWeightsMoves(t *testing.T) {
 	}
 }
 
-func TestLossesMatchTheirDefinitions(t *testing.T) {
-	means, y := []float64{0.3, -1, 2, 0.5}, 0.2
-	value := func(loss string, variance float64) float64 {
-		objective := tableObjective(&model.Spec{Outputs: 1}, loss, len(means))
-		g := graph.New(tensor.Float64, len(means), len(means), new(graph.Layout))
-		input := g.Placeholder(3)
-		out := objective.Loss(g, input)
-		var rows []float64
-		for _, mean := range means {
-			rows = append(rows, mean, variance, y)
-		}
-		if err := cmp.Or(gorgonia.Let(input, graph.NewTensor(tensor.Float64, len(means), 3, rows)), gorgonia.NewTapeMachine(g.Expr).RunAll()); err != nil {
-			t.Fatal(err)
-		}
-		return stat.Mean(graph.Numbers(out.Value()), nil)
-	}
-	mean, variance := stat.MeanVariance(means, nil)
-	var crps float64
-	for _, a := range means {
-		crps += math.Abs(a-y) / 4
-		for _, b := range means {
-			crps -= math.Abs(a-b) / (2 * 4 * 3)
-		}
-	}
-	within(t, "mean loss less its definition", value(Mean, 1)-((mean-y)*(mean-y)-variance/4), -1e-12, 1e-12)
-	within(t, "CRPS less its definition", value(CRPS, 0)-crps, -1e-6, 1e-6)
-}
-
 func TestUpdateDoesNotAllocate(t *testing.T) {
 	k := must(Workload{Dim: 3, Width: 8, Depth: 1, Steps: 4, Batch: 32, Paths: 4, Noise: model.Diagonal}.task(Options{}))
 	m, e := newMember(k, 0), must(engine.New[float32](k.objective, engine.Options{Threads: 1}))
-	within(t, "allocations", testing.AllocsPerRun(50, func() { _ = m.update(e) }), 0, 0)
+	expect.Within(t, "allocations", testing.AllocsPerRun(50, func() { _ = m.update(e) }), 0, 0)
 }

@@ -6,16 +6,14 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/nsde/nsde/predict"
+	"github.com/nsde/nsde/internal/engine"
 )
-
-// Progress says how far a job has come.
-type Progress = predict.Progress
 
 // SideBySide calls fit for each of count jobs, on all threads. Each gets options that
 // share out the threads, add up its progress with the others', and drop its messages.
 func SideBySide(count int, o Options, fit func(job int, o Options)) {
-	all, compute := &jobs{shares: make([]float64, count), left: count, report: o.Progress}, o.Compute()
+	all := &jobs{shares: make([]float64, count), left: count, report: o.Progress}
+	compute := engine.Options{Threads: o.Threads}
 	all.set(0, 0, 0)
 	_ = compute.Blocks(count, 1, func(job, _ int) error { // no job returns an error
 		own := o
@@ -50,7 +48,9 @@ func (j *jobs) unfinished() int {
 func (j *jobs) set(job int, share float64, finished int) {
 	j.mutex.Lock()
 	defer j.mutex.Unlock()
-	if j.shares[job], j.left = share, j.left-finished; j.report != nil {
+	j.shares[job] = share
+	j.left -= finished
+	if j.report != nil {
 		const perJob = 1000
 		j.report(Progress{
 			Done: int(perJob * floats.Sum(j.shares)), Total: perJob * len(j.shares),

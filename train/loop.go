@@ -12,6 +12,7 @@ import (
 	"github.com/nsde/nsde/checkpoints"
 	"github.com/nsde/nsde/internal/engine"
 	"github.com/nsde/nsde/predict"
+	"github.com/nsde/nsde/setting"
 )
 
 const (
@@ -60,7 +61,6 @@ func newRun(ctx context.Context, t *task, o Options) (*run, error) {
 	if err := t.checkMemory(o); err != nil {
 		return nil, err
 	}
-	t.keepEncoded()
 	compute := t.memberCompute(o)
 	compute.Context = ctx
 	r := &run{task: t, options: o, progress: progress{Status: Unfinished, Best: math.MaxFloat64}}
@@ -78,7 +78,7 @@ func (r *run) enlist() {
 }
 
 func (r *run) eachMember(work func(*member, engine.Engine[float32]) error) error {
-	compute := r.options.Compute()
+	compute := engine.Options{Threads: r.options.Threads}
 	if r.options.threadsNow != nil {
 		compute.Threads = r.options.threadsNow()
 	}
@@ -113,11 +113,13 @@ func (r *run) train(ctx context.Context) error {
 		next := min(r.updates(), r.checked()+(r.updates()+checks-1)/checks)
 		next = max(next, r.furthest()) // a longer schedule, since taken back, may have gone past it
 		var reached bool
-		if reached, err = r.advance(ctx, next); reached {
+		reached, err = r.advance(ctx, next)
+		if reached {
 			err = r.check(next)
 		}
 		r.report()
-		if err = cmp.Or(err, context.Cause(ctx)); err == nil && time.Since(r.saved) >= cmp.Or(r.options.SaveEvery, 30*time.Second) {
+		err = cmp.Or(err, context.Cause(ctx))
+		if err == nil && time.Since(r.saved) >= cmp.Or(r.options.SaveEvery, 30*time.Second) {
 			if err := r.save(); err != nil {
 				return err
 			}
@@ -130,7 +132,7 @@ func (r *run) train(ctx context.Context) error {
 	if err := cmp.Or(r.save(), err); err != nil {
 		return err
 	}
-	if err := r.finish(); err != nil {
+	if err := r.finish(ctx); err != nil {
 		return err
 	}
 	// Twice, so that the previous checkpoint, which stands in for a damaged one, is the finished model too.
@@ -178,11 +180,11 @@ func (r *run) check(update int) error {
 		record.TrainLoss = record.HeldOutLoss
 	}
 	r.History = append(r.History, record)
-	if update == 0 && !r.startsFitted() { // untrained weights are never the result
+	if update == 0 && !r.model.StartsFitted { // untrained weights are never the result
 		return nil
 	}
 	r.Stale++
-	if record.HeldOutLoss < r.Best+r.indifference {
+	if record.HeldOutLoss < r.Best+r.Indifference {
 		r.Best, r.BestUpdate, r.Stale = min(r.Best, record.HeldOutLoss), update, 0
 		for i, m := range r.members {
 			copy(r.model.Members[i], m.average)
@@ -203,8 +205,8 @@ func (r *run) report() {
 		return
 	}
 	p := Progress{Total: r.updates(), Phase: trainingPhase}
-	if r.options.isStart {
-		p.Phase = "fitting the linear SDE"
+	if r.options.isBaseline {
+		p.Phase = fmt.Sprintf("fitting the %s model to start from", r.settings.Kind())
 	}
 	for _, m := range r.members {
 		p.Done += m.Update
@@ -219,26 +221,26 @@ func (r *run) report() {
 
 const trainingPhase = "training"
 
-// worstLoss is how many times the untrained network's held-out loss a table model's may be. Chance alone stays below it.
-const worstLoss = 2
-
-func (r *run) finish() (err error) {
+func (r *run) finish(ctx context.Context) (err error) {
 	if r.Best >= math.MaxFloat32 {
 		return errors.New("the held-out loss was never finite; check the data for extreme values")
 	}
-	if r.model.Series == nil {
-		if r.Best > worstLoss*r.History[0].HeldOutLoss {
-			return fmt.Errorf("%w: the model is far worse on held-out rows than before training; try a lower --rate", ErrDiverged)
-		}
-		err = r.calibrate()
+	if r.WorstLoss > 0 && r.Best > r.WorstLoss*r.History[0].HeldOutLoss {
+		const format = "%v: the model is far worse on held-out rows than before training; try a lower {rate}"
+		return setting.Errorf(format, ErrDiverged)
 	}
-	if err == nil && !r.options.isStart {
-		r.model.HeldOut, err = r.model.Score(r.scored, predict.Request{})
+	if err := r.model.Own.Finish(ctx, r.settings); err != nil {
+		return err
 	}
-	if err == nil {
-		if r.Status = Completed; r.checked() < r.updates() {
-			r.Status = StoppedEarly
+	if !r.options.isBaseline {
+		if r.model.HeldOut, err = r.model.Own.Score(ctx, r.Scored, predict.Request{}); err != nil {
+			return err
 		}
 	}
-	return err
+	r.model.Untrained = r.BestUpdate == 0 && !r.model.StartsFitted
+	r.Status = Completed
+	if r.checked() < r.updates() {
+		r.Status = StoppedEarly
+	}
+	return nil
 }

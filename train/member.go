@@ -2,14 +2,13 @@ package train
 
 import (
 	"errors"
-	"fmt"
 	"math"
 	"math/rand/v2"
 
+	"github.com/nsde/nsde/family"
 	"github.com/nsde/nsde/internal/engine"
 	"github.com/nsde/nsde/internal/kernel"
-	"github.com/nsde/nsde/predict"
-	"github.com/nsde/nsde/solver"
+	"github.com/nsde/nsde/setting"
 )
 
 // ErrDiverged reports that the loss or its gradient stayed infinite or NaN, or that training only did harm.
@@ -17,16 +16,6 @@ var ErrDiverged = errors.New("training diverged")
 
 // maxFailures is how many updates in a row may be skipped before training stops.
 const maxFailures = 25
-
-// The streams of randomness, each keyed by the seed.
-const (
-	weightStream = iota
-	splitStream  = predict.SplitStream
-	orderStream  = iota
-	noiseStream
-	heldOutStream
-	predictionStream
-)
 
 // position is how far a member has come. It is stored in the checkpoint.
 type position struct {
@@ -61,27 +50,32 @@ func newMember(t *task, index int) *member {
 
 // gather builds a batch from rows, for a number of steps.
 func (m *member) gather(rows []int32, first, count, steps int, key uint64) engine.Batch[float32] {
-	t, width := m.task, m.task.objective.Rollout.Inputs
+	t := m.task
 	m.batch = m.batch[:0]
 	for i := range count {
-		m.batch = t.encode(m.batch, int(rows[(first+i)%len(rows)]))
-		if t.model.Series == nil {
-			m.batch[i*width+t.model.Spec.Inputs] = 1 / float32(steps)
-		}
+		m.batch = t.Pack(m.batch, int(rows[(first+i)%len(rows)]), steps)
 	}
-	return engine.Batch[float32]{Inputs: m.batch, Paths: t.settings.Paths, Steps: solver.Turns(&t.model.Spec, steps), Key: key}
+	return engine.Batch[float32]{Inputs: m.batch, Paths: t.settings.Paths, Steps: t.Turns(steps), Key: key}
+}
+
+// shuffle orders the training rows for an epoch.
+func (m *member) shuffle(epoch int) {
+	m.epoch = epoch
+	m.order = append(m.order[:0], m.training...)
+	rng := rand.New(rand.NewPCG(m.task.key(family.OrderStream, m.index, epoch), 0))
+	rng.Shuffle(len(m.order), func(i, j int) { m.order[i], m.order[j] = m.order[j], m.order[i] })
 }
 
 // update takes one step of the optimiser, unless the gradient is not finite.
 func (m *member) update(e engine.Engine[float32]) error {
 	t := m.task
 	if epoch := m.Update / t.perEpoch; epoch != m.epoch {
-		m.epoch, m.order = epoch, append(m.order[:0], m.training...)
-		rand.New(rand.NewPCG(t.key(orderStream, m.index, epoch), 0)).Shuffle(len(m.order), func(i, j int) { m.order[i], m.order[j] = m.order[j], m.order[i] })
+		m.shuffle(epoch)
 	}
-	key := t.key(noiseStream, m.index, m.Update)
-	steps := t.stepChoices[kernel.Key(key, 0)%uint64(len(t.stepChoices))]
-	loss, err := e.Loss(m.weights, m.gather(m.order, m.Update%t.perEpoch*t.settings.Batch, t.settings.Batch, steps, key), m.grad)
+	key := t.key(family.NoiseStream, m.index, m.Update)
+	steps := t.Steps[kernel.Key(key, 0)%uint64(len(t.Steps))]
+	batch := m.gather(m.order, m.Update%t.perEpoch*t.settings.Batch, t.settings.Batch, steps, key)
+	loss, err := e.Loss(m.weights, batch, m.grad)
 	if err != nil {
 		return err
 	}
@@ -89,12 +83,15 @@ func (m *member) update(e engine.Engine[float32]) error {
 		t.tamper(m)
 	}
 	if finite(loss) && m.step(t.rate(m.Update), m.Update-m.Skipped+1) {
-		m.LossSum, m.LossCount, m.Failing = m.LossSum+loss, m.LossCount+1, 0
+		m.LossSum += loss
+		m.LossCount++
+		m.Failing = 0
 	} else {
-		m.Skipped, m.Failing = m.Skipped+1, m.Failing+1
+		m.Skipped++
+		m.Failing++
 	}
 	if m.Update++; m.Failing >= maxFailures {
-		return fmt.Errorf("%w: the gradient is no longer finite; try a lower --rate", ErrDiverged)
+		return setting.Errorf("%v: the gradient is no longer finite; try a lower {rate}", ErrDiverged)
 	}
 	return nil
 }
@@ -107,11 +104,11 @@ const heldOutNumbers = 1 << 20
 // heldOutLoss scores the averaged weights, with the same noise every time.
 func (m *member) heldOutLoss(e engine.Engine[float32]) (mean float64, err error) {
 	t := m.task
-	rows := t.heldOut[m.index%len(t.heldOut)]
+	rows := t.heldOutBy(m.index)
 	size := max(1, heldOutNumbers/t.objective.Rollout.Inputs)
 	for first := 0; first < len(rows); first += size {
 		count := min(size, len(rows)-first)
-		batch := m.gather(rows, first, count, t.model.Spec.Steps, t.key(heldOutStream, m.index))
+		batch := m.gather(rows, first, count, t.model.Spec.Steps, t.key(family.HeldOutStream, m.index))
 		batch.FirstID = uint32(first * batch.Paths)
 		loss, err := e.Loss(m.average, batch, nil)
 		if err != nil {

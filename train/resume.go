@@ -9,20 +9,22 @@ import (
 
 	"github.com/nsde/nsde/checkpoints"
 	"github.com/nsde/nsde/data"
+	"github.com/nsde/nsde/family"
 	"github.com/nsde/nsde/predict"
+	"github.com/nsde/nsde/setting"
 )
 
 // Resume goes on with the run in o.Dir, up to the given epochs in all, or to its own if
 // that is 0. If it has had that many, it ends with its best weights so far.
 // With a nil table, it reads o.DataPath or else the file that the run recorded.
-func Resume(ctx context.Context, t *data.Table, epochs int, o Options) (*Result, error) {
+func Resume(ctx context.Context, table *data.Table, epochs int, o Options) (*Result, error) {
 	if epochs < 0 {
-		return nil, predict.Refusef("--epochs must be above 0")
+		return nil, setting.Refusef("{epochs} must be above 0")
 	}
-	return resume(ctx, t, Settings{Epochs: epochs}, o)
+	return resume(ctx, table, Settings{Epochs: epochs}, o)
 }
 
-func resume(ctx context.Context, t *data.Table, asked Settings, o Options) (*Result, error) {
+func resume(ctx context.Context, table *data.Table, asked Settings, o Options) (*Result, error) {
 	if err := checkpoints.CheckRun(o.Dir); err != nil { // before the lock leaves a file in a foreign folder
 		return nil, err
 	}
@@ -43,10 +45,11 @@ func resume(ctx context.Context, t *data.Table, asked Settings, o Options) (*Res
 	if err != nil {
 		return nil, err
 	}
-	if conflicts := asked.conflicts(s.Settings); len(conflicts) > 0 && !asked.resolvesTo(s.Settings, t, o) {
+	conflicts := asked.Conflicts(s.Settings, o.Spelling)
+	if len(conflicts) > 0 && !resolvesTo(asked, s.Settings, table, o) {
 		return nil, fmt.Errorf("cannot resume %s: %s", o.Dir, strings.Join(conflicts, "; "))
 	}
-	task, err := resumedTask(f, s, t, o)
+	task, err := resumedTask(ctx, f, s.Settings, table, o)
 	if err != nil {
 		return nil, fmt.Errorf("cannot resume %s: %w", o.Dir, err)
 	}
@@ -68,45 +71,38 @@ func resume(ctx context.Context, t *data.Table, asked Settings, o Options) (*Res
 }
 
 // resumedTask takes the model as it was saved, whose columns and architecture need not be what today's defaults give.
-func resumedTask(f *checkpoints.File, s *stored, t *data.Table, o Options) (*task, error) {
-	m, err := predict.Restore(f, o.Options)
+func resumedTask(ctx context.Context, f *checkpoints.File, s Settings, table *data.Table, o Options) (*task, error) {
+	own, err := predict.Families.Restore(f, o.Dir, o.Options)
 	if err != nil {
 		return nil, err
 	}
-	k := &task{settings: s.Settings, model: m, tamper: o.tamper}
-	k.settings.Encoding = cmp.Or(o.Encoding, s.Settings.Encoding)
-	m.Source.Reading = k.settings.Options
-	m.Source.Dir = o.Dir
-	m.Source.Paths = checkpoints.RecordedPlace(o.Dir).Candidates(o.Dir)
-	if m.Source.Subset == nil { // a comparison of format 1 does not record it
-		m.Source.Subset = o.subset
+	s.Encoding = cmp.Or(o.Encoding, s.Encoding)
+	source := &own.Shared().Source
+	source.Reading = s.Options
+	if source.Subset == nil { // a comparison of format 1 does not record it
+		source.Subset = o.Brief.Subset
 	}
-	if t == nil {
-		t, k.rows, err = m.ReadTraining(o.DataPath)
-	} else {
-		k.rows, err = m.TrainingRows(t)
-	}
+	table, rows, err := family.FindTraining(ctx, own, table, o.DataPath)
 	if err != nil {
 		return nil, err
 	}
-	k.table = m.Source.Subset.Of(t)
-	o.Notify = nil
-	return k, k.arrange(t.Path, o)
+	o.Notify = nil // the first fit has said what there is to say
+	return planTask(own, table, rows, s, o)
 }
 
 // resolvesTo reports whether a new fit would end up with a run's settings. It need not take
 // a setting as given: a batch is at most all rows, and a ResNet has one path.
-func (s Settings) resolvesTo(run Settings, t *data.Table, o Options) bool {
+func resolvesTo(s, run Settings, table *data.Table, o Options) bool {
 	o.Notify = nil
-	task, err := newTask(t, s, o)
-	return err == nil && len(task.settings.conflicts(run)) == 0
+	task, err := newTask(table, s, o)
+	return err == nil && len(task.settings.Conflicts(run, nil)) == 0
 }
 
 // reschedule sets the epochs in all. More reopen a finished run, and fewer take back a longer schedule.
 func (r *run) reschedule(epochs int) error {
 	before := r.settings.Epochs
 	r.settings.Epochs = epochs
-	if err := r.settings.Check(); err != nil {
+	if err := r.settings.CheckValues(); err != nil {
 		return err
 	}
 	trained := float64(r.furthest()) / float64(r.perEpoch)
@@ -114,9 +110,11 @@ func (r *run) reschedule(epochs int) error {
 	case epochs > before && r.checked() < r.updates():
 		r.Status, r.Stale = Unfinished, 0
 	case r.Status != Unfinished:
-		r.options.Notifyf("%s has finished; --epochs above %.0f trains it further", r.options.Dir, max(float64(epochs), trained))
+		const format = "%s has finished; {epochs} above %.0f trains it further"
+		r.options.Notifyf(format, r.options.Dir, max(float64(epochs), trained))
 	case trained > float64(epochs):
-		r.options.Notifyf("%s has had %.0f epochs already, so it ends with its best weights so far", r.options.Dir, trained)
+		const format = "%s has had %.0f epochs already, so it ends with its best weights so far"
+		r.options.Notifyf(format, r.options.Dir, trained)
 	}
 	if r.Status == Unfinished {
 		r.model.HeldOut = nil

@@ -15,14 +15,15 @@ import (
 
 	"github.com/nsde/nsde/checkpoints"
 	"github.com/nsde/nsde/data"
-	"github.com/nsde/nsde/internal/synthetic"
+	"github.com/nsde/nsde/data/datatest"
+	"github.com/nsde/nsde/internal/expect"
 	"github.com/nsde/nsde/predict"
 )
 
 // small takes 100 updates, 5 to an epoch.
 var small = Settings{Target: []string{"y"}, Members: 2, Epochs: 20, Batch: 18, Width: 8}
 
-func smallTable() *data.Table { return curve(1, 100, noisySine) }
+func smallTable() *data.Table { return datatest.Curve(1, 100, datatest.NoisySine) }
 
 func fitUntil(t *testing.T, table *data.Table, s Settings, dir string, update, threads int) error {
 	ctx, cancel := context.WithCancel(t.Context())
@@ -37,7 +38,7 @@ func fitUntil(t *testing.T, table *data.Table, s Settings, dir string, update, t
 
 func TestResumeGivesTheSameBits(t *testing.T) {
 	series := Settings{State: []string{"x"}, Time: "t", Epochs: 20, Batch: 16, Width: 4, Steps: 2}
-	for table, s := range map[*data.Table]Settings{smallTable(): small, synthetic.OU(0.5, 1, 100, 0.01).Sample(1): series} {
+	for table, s := range map[*data.Table]Settings{smallTable(): small, datatest.OU(0.5, 1, 100, 0.01).Sample(1): series} {
 		whole, broken := t.TempDir(), t.TempDir()
 		if err := fitUntil(t, table, s, whole, -1, 2); err != nil {
 			t.Fatal(err)
@@ -69,22 +70,22 @@ func TestResumeRefusesChanges(t *testing.T) {
 	o := Options{Dir: t.TempDir()}
 	must(Fit(t.Context(), smallTable(), small, o))
 	_, err := Fit(t.Context(), smallTable(), small, o)
-	refused(t, err, "is not empty")
+	expect.Refused(t, err, "is not empty")
 
 	o.Resume = true
 	wider, changed := small, smallTable()
 	wider.Width = 9
 	changed.Columns[0].Numbers[50] += 1e-6
 	_, err = Fit(t.Context(), smallTable(), wider, o)
-	refused(t, err, "--width is 9 here and 8 in the run")
+	expect.Refused(t, err, "Width is 9 here and 8 in the run")
 	_, err = Fit(t.Context(), changed, small, o)
-	refused(t, err, `differs in column "x"`)
-	_, err = Fit(t.Context(), curve(1, 101, noisySine), small, o)
-	refused(t, err, "101 usable rows, and had 100")
+	expect.Refused(t, err, `differs in column "x"`)
+	_, err = Fit(t.Context(), datatest.Curve(1, 101, datatest.NoisySine), small, o)
+	expect.Refused(t, err, "101 usable rows, and had 100")
 
 	defer must(checkpoints.Lock(o.Dir, t.Errorf)).Unlock()
 	_, err = Fit(t.Context(), smallTable(), small, o)
-	refused(t, err, "another nsde is writing")
+	expect.Refused(t, err, "another nsde is writing")
 }
 
 func TestNaNGradient(t *testing.T) {
@@ -152,7 +153,7 @@ func TestUntrainedWeightsAreNeverServed(t *testing.T) {
 	must(0, os.CopyFS(released, os.DirFS("testdata/format1/table")))
 	damage(filepath.Join(released, checkpoints.Checkpoint))
 	_, err := predict.Load(released, predict.Options{})
-	refused(t, err, "no trained weights")
+	expect.Refused(t, err, "no trained weights")
 
 	uphill := func(m *member) {
 		for i := range m.grad {
@@ -170,7 +171,7 @@ func TestAFitThatCannotFitIsRefused(t *testing.T) {
 	wide, dir := small, filepath.Join(t.TempDir(), "run")
 	wide.Width = 2000
 	_, err := Fit(t.Context(), smallTable(), wide, Options{Dir: dir})
-	refused(t, err, "GB of memory")
+	expect.Refused(t, err, "GB of memory")
 	if !must(checkpoints.Vacant(dir)) {
 		t.Error("the refused fit left files")
 	}
@@ -193,7 +194,7 @@ func TestMemoryDoesNotGrowWithRowsTimesLevels(t *testing.T) {
 		runtime.GC()
 		runtime.ReadMemStats(&after)
 		const allIndicators = rows * 2 * levels * 4
-		within(t, "share of all indicators", (float64(after.HeapAlloc)-float64(before.HeapAlloc))/allIndicators, -1, 0.3)
+		expect.Within(t, "share of all indicators", (float64(after.HeapAlloc)-float64(before.HeapAlloc))/allIndicators, -1, 0.3)
 		runtime.KeepAlive(r)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 
 	"github.com/nsde/nsde/checkpoints"
+	"github.com/nsde/nsde/family"
 	"github.com/nsde/nsde/internal/disk"
 	"github.com/nsde/nsde/predict"
 )
@@ -16,10 +17,10 @@ import (
 // depends on time, threads or paths, so equal runs have equal checkpoints.
 type stored struct {
 	progress
-	Settings Settings       `json:"settings"`
-	Members  []position     `json:"members"`
-	Hashes   predict.Hashes `json:"data_hashes"`
-	Subset   predict.Subset `json:"data_rows,omitempty"`
+	Settings Settings      `json:"settings"`
+	Members  []position    `json:"members"`
+	Hashes   family.Hashes `json:"data_hashes"`
+	Subset   family.Subset `json:"data_rows,omitempty"`
 }
 
 // config is config.toml.
@@ -38,14 +39,15 @@ func (r *run) save() error {
 	}
 	defer disk.Hold()()
 	f := checkpoints.NewFile()
-	s := stored{progress: r.progress, Settings: r.settings, Hashes: r.model.Source.Hashes, Subset: r.model.Source.Subset}
+	source := r.model.Source
+	s := stored{progress: r.progress, Settings: r.settings, Hashes: source.Hashes, Subset: source.Subset}
 	for i, m := range r.members {
 		s.Members = append(s.Members, m.position)
 		for name, values := range m.state() {
 			f.Tensors[optimiserTensor(i, name)] = checkpoints.Tensor{Shape: []int{len(values)}, F32: values}
 		}
 	}
-	if err := cmp.Or(r.model.Store(f), f.SetJSON("training", s)); err != nil {
+	if err := cmp.Or(family.Store(r.model.Own, f), f.SetJSON("training", s)); err != nil {
 		return err
 	}
 	if err := r.folder.Save(f); err != nil {
@@ -85,7 +87,8 @@ func (r *run) restore(f *checkpoints.File, s *stored) error {
 	}
 	r.progress = s.progress
 	for i, m := range r.members {
-		m.position, m.Failing = s.Members[i], s.Members[i].Failing%maxFailures
+		m.position = s.Members[i]
+		m.Failing %= maxFailures
 		for name, values := range m.state() {
 			saved, err := f.Float32(optimiserTensor(i, name), len(values))
 			if err != nil {
@@ -107,9 +110,9 @@ func Load(dir string, o predict.Options) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	m, err := predict.RestoreRun(dir, f, o)
+	own, err := predict.Families.Serve(dir, f, dir, o)
 	if err != nil {
 		return nil, err
 	}
-	return &Result{m, s.Settings, s.Status, s.History, s.BestUpdate}, nil
+	return &Result{&predict.Model{Core: own.Shared(), Own: own}, s.Settings, s.Status, s.History, s.BestUpdate}, nil
 }

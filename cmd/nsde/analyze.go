@@ -1,8 +1,10 @@
 package main
 
 import (
+	"context"
+
 	"github.com/nsde/nsde/analysis"
-	"github.com/nsde/nsde/internal/prose"
+	"github.com/nsde/nsde/report/prose"
 )
 
 type analyzeCommand struct {
@@ -20,15 +22,18 @@ func (analyzeCommand) Help() string {
 	return "Examples:\n\n  nsde analyze runs/houses --tolerance 500\n  nsde analyze runs/climate --from -43 --to -39 --horizon 200"
 }
 
-func (c analyzeCommand) Run(out *console) error {
+func (c analyzeCommand) Run(ctx context.Context, out *console) error {
 	m, err := c.load(out)
 	if err == nil {
-		err = c.find(m)
+		err = c.find(ctx, m)
 	}
 	if err != nil {
 		return err
 	}
-	result, err := analysis.Analyze(m, analysis.Request{Member: c.Member - 1, From: c.From, To: c.To, Horizon: c.Horizon, Covariates: c.Covariates, Tolerance: c.Tolerance})
+	result, err := analysis.AnalyzeContext(ctx, m, analysis.Request{
+		Member: c.Member - 1, From: c.From, To: c.To,
+		Horizon: c.Horizon, Covariates: c.Covariates, Tolerance: c.Tolerance,
+	})
 	if err != nil {
 		return err
 	}

@@ -3,10 +3,10 @@ package main
 import (
 	"context"
 
-	"github.com/nsde/nsde/internal/prose"
-	"github.com/nsde/nsde/internal/report"
-	"github.com/nsde/nsde/predict"
-	"github.com/nsde/nsde/train"
+	"github.com/nsde/nsde/experiment"
+	"github.com/nsde/nsde/report"
+	"github.com/nsde/nsde/report/prose"
+	"github.com/nsde/nsde/setting"
 )
 
 type compareCommand struct {
@@ -22,28 +22,28 @@ func (compareCommand) Help() string {
 }
 
 func (c compareCommand) Run(ctx context.Context, out *console) error {
-	contest := train.Contest{Models: c.Models, First: c.First}
+	contest := experiment.Contest{Models: c.Models, First: c.First}
 	if c.Model != "" {
-		return predict.Refusef("compare takes --models, not --model")
+		return setting.Refusef("compare takes {models}, not {model}")
 	}
 	if err := contest.Check(c.Settings); err != nil {
 		return err
 	}
-	table, err := c.read(out)
+	table, err := c.read(ctx, out)
 	if err == nil && c.Splits != "" {
-		contest.Splits, err = train.ReadSplits(c.Splits)
+		contest.Splits, err = experiment.ReadSplits(c.Splits)
 	}
 	if err != nil {
 		return err
 	}
-	comparison, err := train.Compare(ctx, table, c.Settings, contest, c.options(out, c.Out))
+	comparison, err := experiment.Compare(ctx, table, c.Settings, contest, c.options(out, c.Out))
 	if err != nil {
 		return err
 	}
 	if err := out.result(comparison, prose.Comparison(comparison)); err != nil || c.Out == "" {
 		return err
 	}
-	_, err = report.Write(c.Out, "", c.computeFlags.options(out))
+	_, err = report.Write(ctx, c.Out, "", c.computeFlags.options(out))
 	return err
 }
 

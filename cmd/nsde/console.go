@@ -12,7 +12,7 @@ import (
 	"github.com/mitchellh/go-wordwrap"
 	"golang.org/x/term"
 
-	"github.com/nsde/nsde/internal/prose"
+	"github.com/nsde/nsde/report/prose"
 )
 
 // console sends results to standard output, and messages and progress to standard error.

@@ -13,9 +13,9 @@ import (
 
 	"github.com/nsde/nsde/data"
 	"github.com/nsde/nsde/internal/disk"
-	"github.com/nsde/nsde/internal/prose"
-	"github.com/nsde/nsde/internal/report"
 	"github.com/nsde/nsde/predict"
+	"github.com/nsde/nsde/report"
+	"github.com/nsde/nsde/report/prose"
 	"github.com/nsde/nsde/train"
 )
 
@@ -108,7 +108,7 @@ func (c demoCommand) Run(ctx context.Context, out *console) error {
 	if err == nil {
 		out.notify("Analysing the model and drawing its report")
 		result.Run = c.Out
-		result.Report, err = report.Write(c.Out, "", c.computeFlags.options(out))
+		result.Report, err = report.Write(ctx, c.Out, "", c.computeFlags.options(out))
 	}
 	if err != nil {
 		return err

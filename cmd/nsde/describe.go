@@ -1,16 +1,18 @@
 package main
 
 import (
-	"github.com/nsde/nsde/internal/prose"
+	"context"
+
 	"github.com/nsde/nsde/predict"
+	"github.com/nsde/nsde/report/prose"
 )
 
 type describeCommand struct{ fileFlags }
 
 func (describeCommand) Help() string { return "Example:\n\n  nsde describe measurements.csv" }
 
-func (c describeCommand) Run(out *console) error {
-	table, err := predict.Options{Working: out.set}.Read(c.Data, c.Options)
+func (c describeCommand) Run(ctx context.Context, out *console) error {
+	table, err := predict.Options{Working: out.set, Spelling: spelling}.Read(ctx, c.Data, c.Options)
 	if err != nil {
 		return err
 	}

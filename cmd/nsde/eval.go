@@ -1,12 +1,13 @@
 package main
 
 import (
+	"context"
 	"math"
 
 	"github.com/nsde/nsde/analysis"
 	"github.com/nsde/nsde/data"
-	"github.com/nsde/nsde/internal/prose"
 	"github.com/nsde/nsde/predict"
+	"github.com/nsde/nsde/report/prose"
 )
 
 type evalCommand struct {
@@ -17,21 +18,21 @@ type evalCommand struct {
 
 func (evalCommand) Help() string { return "Example:\n\n  nsde eval runs/houses test.csv" }
 
-func (c evalCommand) Run(out *console) error {
+func (c evalCommand) Run(ctx context.Context, out *console) error {
 	m, err := c.load(out)
 	if err != nil {
 		return err
 	}
 	var scores *predict.Scores
-	err = c.stream(m, math.MaxInt, func(t *data.Table) (err error) {
-		scores, err = m.Evaluate(t, predict.Request{Steps: c.Steps})
+	err = c.stream(ctx, m, math.MaxInt, func(t *data.Table) (err error) {
+		scores, err = m.EvaluateContext(ctx, t, predict.Request{Steps: c.Steps})
 		return err
 	})
 	if err != nil {
 		return err
 	}
 	sections := []prose.Section{prose.Scores("Scores on "+c.Data, m, scores)}
-	if m.Series != nil {
+	if scores.Residuals != nil {
 		sections = append(sections, prose.Check(analysis.CheckResiduals(scores)))
 	}
 	return out.result(scores, sections...)

@@ -1,6 +1,11 @@
 package main
 
-import "github.com/nsde/nsde/data"
+import (
+	"context"
+	"strings"
+
+	"github.com/nsde/nsde/data"
+)
 
 type fieldCommand struct {
 	modelFlags
@@ -11,7 +16,7 @@ func (fieldCommand) Help() string {
 	return "The file has a column for each state and covariate. Drift and noise are Itô's, per unit of time.\n\nExample:\n\n  nsde field runs/climate points.csv"
 }
 
-func (c fieldCommand) Run(out *console) error {
+func (c fieldCommand) Run(ctx context.Context, out *console) error {
 	m, err := c.load(out)
 	if err != nil {
 		return err
@@ -22,8 +27,8 @@ func (c fieldCommand) Run(out *console) error {
 	}
 	rows := out.records(names...)
 	c.EmptyRows = true
-	err = c.stream(m, streamRows, func(t *data.Table) error {
-		locals, err := m.Field(t)
+	err = c.stream(ctx, m, streamRows, func(t *data.Table) error {
+		locals, err := m.FieldContext(ctx, t)
 		for i := 0; i < len(locals) && err == nil; i++ {
 			for k, state := range locals[i].State {
 				rows.numbers(state, locals[i].Drift[k], locals[i].Diffusion[k])
@@ -35,6 +40,6 @@ func (c fieldCommand) Run(out *console) error {
 	if err != nil {
 		return err
 	}
-	out.notify("time is in " + m.Series.Unit())
+	out.notify(strings.Join(m.Own.Remarks(), " "))
 	return rows.finish()
 }

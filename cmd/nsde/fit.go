@@ -7,8 +7,8 @@ import (
 
 	"github.com/nsde/nsde/analysis"
 	"github.com/nsde/nsde/data"
-	"github.com/nsde/nsde/internal/prose"
 	"github.com/nsde/nsde/predict"
+	"github.com/nsde/nsde/report/prose"
 	"github.com/nsde/nsde/train"
 )
 
@@ -19,8 +19,8 @@ type fittingFlags struct {
 	trainingFlags
 }
 
-func (f fittingFlags) read(out *console) (*data.Table, error) {
-	table, err := f.computeFlags.options(out).Read(f.Data, f.ReadOptions())
+func (f fittingFlags) read(ctx context.Context, out *console) (*data.Table, error) {
+	table, err := f.computeFlags.options(out).Read(ctx, f.Data, f.ReadOptions())
 	if err == nil {
 		out.notify(prose.Briefly(table))
 	}
@@ -39,10 +39,10 @@ func (fitCommand) Help() string {
 
 func (c fitCommand) Run(ctx context.Context, out *console) error {
 	start := time.Now()
-	if err := c.Check(); err != nil {
+	if err := train.Check(c.Settings); err != nil {
 		return err
 	}
-	table, err := c.read(out)
+	table, err := c.read(ctx, out)
 	if err != nil {
 		return err
 	}
@@ -52,12 +52,12 @@ func (c fitCommand) Run(ctx context.Context, out *console) error {
 	if err != nil {
 		return err
 	}
-	return printFit(out, c.Out, start, result)
+	return printFit(ctx, out, c.Out, start, result)
 }
 
 func (c fitCommand) stopped(*console, interruption) string { return resumeAdvice(c.Out) }
 
-func printFit(out *console, dir string, start time.Time, r *train.Result) (err error) {
+func printFit(ctx context.Context, out *console, dir string, start time.Time, r *train.Result) (err error) {
 	summary := struct {
 		Run        string          `json:"run"`
 		Status     train.Status    `json:"status"`
@@ -69,11 +69,12 @@ func printFit(out *console, dir string, start time.Time, r *train.Result) (err e
 	}{dir, r.Status, r.Parameters(), time.Since(start).Seconds(), r.HeldOut, nil, r.Settings}
 
 	sections := []prose.Section{prose.Fit(r), prose.Scores("Held-out scores", r.Model, r.HeldOut)}
-	if r.Series != nil {
-		if summary.Check, err = analysis.CheckSeries(r.Model); err != nil {
-			return err
-		}
+	if summary.Check, err = analysis.CheckModel(ctx, r.Model); err != nil {
+		return err
+	}
+	if summary.Check != nil {
 		sections = append(sections, prose.Check(summary.Check))
 	}
-	return out.result(summary, append(sections, prose.Section{Text: []string{fmt.Sprintf("Saved in %s after %.1f s.", dir, summary.Seconds)}})...)
+	saved := fmt.Sprintf("Saved in %s after %.1f s.", dir, summary.Seconds)
+	return out.result(summary, append(sections, prose.Section{Text: []string{saved}})...)
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"io"
 	"time"
@@ -16,13 +17,13 @@ type computeFlags struct {
 }
 
 func (f computeFlags) options(out *console) predict.Options {
-	return predict.Options{Engine: f.Engine, Threads: f.Threads, Notify: out.notify, Working: out.set}
+	return predict.Options{Engine: f.Engine, Threads: f.Threads, Notify: out.notify, Spelling: spelling, Working: out.set}
 }
 
 type trainingFlags struct {
 	computeFlags
 	SaveEvery time.Duration `default:"30s" group:"Computing" help:"Time between checkpoints."`
-	KeepRows  bool          `help:"Store a sample of the rows in the run folder, for its owner alone, so that analyses do not need the data."`
+	KeepRows  bool          `help:"Keep some rows in the run folder, so that analyses do not need the data."`
 }
 
 func (f trainingFlags) options(out *console, dir string) train.Options {
@@ -42,15 +43,15 @@ func (f modelFlags) load(out *console) (*predict.Model, error) {
 
 // sampleFlag is that of a command that needs rows of the training data.
 type sampleFlag struct {
-	TrainingData string `name:"data" placeholder:"FILE" help:"The data that the model was fitted on, if they have moved; - is standard input."`
+	TrainingData string `name:"data" placeholder:"FILE" help:"The training data, if they have moved."`
 }
 
 // find reads the data if the flag names them. Otherwise the model finds them when it needs them.
-func (f sampleFlag) find(m *predict.Model) error {
+func (f sampleFlag) find(ctx context.Context, m *predict.Model) error {
 	if f.TrainingData == "" {
 		return nil
 	}
-	return m.FindSample(f.TrainingData)
+	return m.ReadData(ctx, f.TrainingData)
 }
 
 type dataArgument struct {
@@ -60,15 +61,15 @@ type dataArgument struct {
 // fileFlags are those of a command that reads a table.
 type fileFlags struct {
 	dataArgument
-	data.Options `embed:"" group:"Reading"`
+	data.Options `embed:""`
 }
 
 // streamRows is how many rows a streaming command holds at a time.
 const streamRows = 1 << 15
 
 // stream hands a file to use in parts of some rows, read as a model needs it.
-func (f fileFlags) stream(m *predict.Model, rows int, use func(*data.Table) error) error {
-	reader, err := m.Options.Open(f.Data, m.ReadOptions(f.Options))
+func (f fileFlags) stream(ctx context.Context, m *predict.Model, rows int, use func(*data.Table) error) error {
+	reader, err := m.Options.Open(ctx, f.Data, m.ReadOptions(f.Options))
 	if err != nil {
 		return err
 	}

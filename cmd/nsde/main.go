@@ -14,7 +14,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/nsde/nsde/internal/memory"
-	"github.com/nsde/nsde/predict"
+	"github.com/nsde/nsde/setting"
 )
 
 type commands struct {
@@ -49,7 +49,7 @@ func version() string {
 
 func run(args []string) int {
 	var cli commands
-	parser := kong.Must(&cli, kong.Name("nsde"), kong.Vars{"version": version()},
+	parser := kong.Must(&cli, kong.Name("nsde"), kong.Vars{"version": version()}, kong.PostBuild(describeLibraryFlags),
 		kong.Description("Train, check and explain neural stochastic differential equations. Start with: nsde demo"),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, WrapUpperBound: 110}))
 	if len(args) == 0 || args[0] == "help" {
@@ -60,7 +60,7 @@ func run(args []string) int {
 		err = refuseZeros(parsed)
 	}
 	if err != nil {
-		return exitStatus(predict.Refusef("%w (see --help)", err))
+		return exitStatus(setting.Refusef("%v (see --help)", err))
 	}
 	if os.Getenv("GOMEMLIMIT") == "" { // so that garbage is collected before it counts against the limit
 		debug.SetMemoryLimit(memory.Limit() / 10 * 8)
@@ -92,8 +92,11 @@ func attachNegatives(args []string) (attached []string) {
 // refuseZeros refuses a 0 for a flag whose zero value stands for its default.
 func refuseZeros(parsed *kong.Context) error {
 	for _, step := range parsed.Path {
-		if flag := step.Flag; flag != nil && (flag.Target.CanInt() && flag.Target.Int() <= 0 || flag.Target.CanFloat() && !(flag.Target.Float() > 0)) {
-			return fmt.Errorf("--%s must be above 0", flag.Name)
+		if step.Flag == nil {
+			continue
+		}
+		if value := step.Flag.Target; value.CanInt() && value.Int() <= 0 || value.CanFloat() && !(value.Float() > 0) {
+			return fmt.Errorf("--%s must be above 0", step.Flag.Name)
 		}
 	}
 	return nil
@@ -103,11 +106,11 @@ func exitStatus(err error) int {
 	if err == nil {
 		return 0
 	}
-	fmt.Fprintln(os.Stderr, "nsde:", printable(strings.ReplaceAll(err.Error(), "\n", "; ")))
+	fmt.Fprintln(os.Stderr, "nsde:", printable(strings.ReplaceAll(spelling.Message(err), "\n", "; ")))
 	if stop, ok := errors.AsType[interruption](err); ok {
 		return 128 + int(stop.signal)
 	}
-	if errors.As(err, new(predict.Refusal)) {
+	if refusal, ok := errors.AsType[*setting.Error](err); ok && refusal.Invalid {
 		return 2
 	}
 	return 1

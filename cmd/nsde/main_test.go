@@ -14,7 +14,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nsde/nsde/internal/synthetic"
+	"github.com/nsde/nsde/data/datatest"
 )
 
 // The tests run this binary again, as the command.
@@ -41,7 +41,7 @@ type shell struct {
 func newShell(t *testing.T) shell {
 	s := shell{t, t.TempDir()}
 	s.write("table.csv", string(demoData(rand.New(rand.NewPCG(1, 1)), 200)))
-	series, text := synthetic.OU(0.5, 1, 400, 0.1).Sample(1), "t,x\n"
+	series, text := datatest.OU(0.5, 1, 400, 0.1).Sample(1), "t,x\n"
 	for row := range series.Rows {
 		text += fmt.Sprintf("%.1f,%.4f\n", series.Columns[1].Numbers[row], series.Columns[2].Numbers[row])
 	}

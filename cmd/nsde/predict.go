@@ -1,7 +1,7 @@
 package main
 
 import (
-	"fmt"
+	"context"
 	"slices"
 	"strconv"
 
@@ -10,6 +10,7 @@ import (
 	"github.com/nsde/nsde/analysis"
 	"github.com/nsde/nsde/data"
 	"github.com/nsde/nsde/predict"
+	"github.com/nsde/nsde/setting"
 )
 
 type predictCommand struct {
@@ -27,32 +28,29 @@ func (predictCommand) Help() string {
 	return "Example:\n\n  nsde predict runs/houses new.csv --quantiles 0.05,0.5,0.95 --keep id > predicted.csv"
 }
 
-func (c predictCommand) Run(out *console) error {
+func (c predictCommand) Run(ctx context.Context, out *console) error {
 	if slices.ContainsFunc(c.Quantiles, func(p float64) bool { return !(0 < p && p < 1) }) {
-		return predict.Refusef("--quantiles must lie between 0 and 1")
+		return setting.Refusef("{quantiles} must lie between 0 and 1")
 	}
 	if len(slices.Compact(slices.Sorted(slices.Values(c.Quantiles)))) < len(c.Quantiles) {
-		return predict.Refusef("--quantiles names a level twice")
+		return setting.Refusef("{quantiles} names a level twice")
 	}
 	m, err := c.load(out)
 	if err == nil && c.Paths > 0 {
-		err = c.find(m)
+		err = c.find(ctx, m)
 	}
 	if err != nil {
 		return err
 	}
-	if m.Series != nil && c.Horizon == 0 {
-		out.notify(fmt.Sprintf("forecasting %.4g %s ahead, the median gap in training; --horizon sets another", m.Series.Gap, m.Series.Unit()))
-	}
 	var chosen []uint32
 	if c.Paths > 0 {
-		if chosen, err = analysis.ChoosePaths(m, c.Paths); err != nil {
+		if chosen, err = analysis.ChoosePaths(ctx, m, c.Paths); err != nil {
 			return err
 		}
 	}
 	rows := out.records(c.header(m)...)
 	c.Verbatim, c.EmptyRows = c.Keep, true
-	err = c.stream(m, streamRows, func(t *data.Table) error { return c.write(rows, m, t, chosen) })
+	err = c.stream(ctx, m, streamRows, func(t *data.Table) error { return c.write(ctx, rows, m, t, chosen) })
 	if err != nil {
 		return err
 	}
@@ -62,7 +60,7 @@ func (c predictCommand) Run(out *console) error {
 func (c predictCommand) header(m *predict.Model) []string {
 	names := slices.Clone(c.Keep)
 	for _, f := range m.Targets {
-		if m.Spec.Classes {
+		if m.Classes() != nil {
 			names = append(names, f.Name+"_class")
 			for _, label := range m.Classes() {
 				names = append(names, f.Name+"_p_"+label)
@@ -77,7 +75,7 @@ func (c predictCommand) header(m *predict.Model) []string {
 	return names
 }
 
-func (c predictCommand) write(rows *records, m *predict.Model, t *data.Table, chosen []uint32) error {
+func (c predictCommand) write(ctx context.Context, rows *records, m *predict.Model, t *data.Table, chosen []uint32) error {
 	var kept []*data.Column
 	for _, name := range c.Keep {
 		column, err := t.Column(name)
@@ -87,17 +85,17 @@ func (c predictCommand) write(rows *records, m *predict.Model, t *data.Table, ch
 		kept = append(kept, column)
 	}
 	request := predict.Request{Steps: c.Steps, Horizon: c.Horizon}
-	predictions, err := m.Predict(t, request)
+	predictions, err := m.PredictContext(ctx, t, request)
 	var means [][]float64
 	if err == nil && chosen != nil {
-		means, err = m.MeanOver(t, chosen, request)
+		means, err = analysis.MeanOver(ctx, m, t, chosen, request)
 	}
 	if err != nil {
 		return err
 	}
 
 	numbers := make([][]float64, t.Rows)
-	err = m.Options.Doing("finding quantiles").Blocks(t.Rows, 1024, func(from, to int) error {
+	err = m.Options.InBlocks(ctx, "finding quantiles", t.Rows, 1024, func(from, to int) error {
 		for row := from; row < to; row++ {
 			numbers[row] = predictions[row].Probabilities
 			for k, law := range predictions[row].Laws {
@@ -117,7 +115,7 @@ func (c predictCommand) write(rows *records, m *predict.Model, t *data.Table, ch
 		for _, column := range kept {
 			rows.text(column.Written(row))
 		}
-		if m.Spec.Classes {
+		if m.Classes() != nil {
 			rows.text(m.Classes()[floats.MaxIdx(numbers[row])])
 		}
 		rows.numbers(numbers[row]...)

@@ -12,7 +12,7 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 
-	"github.com/nsde/nsde/predict"
+	"github.com/nsde/nsde/family"
 )
 
 const (
@@ -30,10 +30,10 @@ type meter struct {
 	mutex            sync.Mutex
 	onTerminal, done bool
 	start, lastShown time.Time
-	now              predict.Progress
+	now              family.Progress
 	bar              *progressbar.ProgressBar
 	// barFrom is where the bar began. What a resumed run had done must not count towards its speed.
-	barFrom predict.Progress
+	barFrom family.Progress
 }
 
 func newMeter() *meter {
@@ -47,7 +47,7 @@ func newMeter() *meter {
 	return m
 }
 
-func (m *meter) set(p predict.Progress) {
+func (m *meter) set(p family.Progress) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	m.now = p

@@ -1,8 +1,10 @@
 package main
 
 import (
-	"github.com/nsde/nsde/internal/prose"
-	"github.com/nsde/nsde/internal/report"
+	"context"
+
+	"github.com/nsde/nsde/report"
+	"github.com/nsde/nsde/report/prose"
 )
 
 type reportCommand struct {
@@ -12,8 +14,8 @@ type reportCommand struct {
 
 func (reportCommand) Help() string { return "Example:\n\n  nsde report runs/houses" }
 
-func (c reportCommand) Run(out *console) error {
-	path, err := report.Write(c.Folder, c.TrainingData, c.options(out))
+func (c reportCommand) Run(ctx context.Context, out *console) error {
+	path, err := report.Write(ctx, c.Folder, c.TrainingData, c.options(out))
 	if err != nil {
 		return err
 	}

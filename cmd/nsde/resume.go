@@ -24,7 +24,7 @@ func (c resumeCommand) Run(ctx context.Context, out *console) error {
 	if err != nil {
 		return err
 	}
-	return printFit(out, c.Folder, start, result)
+	return printFit(ctx, out, c.Folder, start, result)
 }
 
 func (c resumeCommand) stopped(*console, interruption) string { return resumeAdvice(c.Folder) }

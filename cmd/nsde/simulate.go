@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"strings"
 
 	"github.com/nsde/nsde/predict"
 )
@@ -41,6 +42,6 @@ func (c simulateCommand) Run(ctx context.Context, out *console) error {
 	if err != nil {
 		return err
 	}
-	out.notify("time is in " + m.Series.Unit())
+	out.notify(strings.Join(m.Own.Remarks(), " "))
 	return rows.finish()
 }

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/nsde/nsde/internal/prose"
-	"github.com/nsde/nsde/internal/report"
-	"github.com/nsde/nsde/internal/sweep"
+	"github.com/nsde/nsde/experiment"
+	"github.com/nsde/nsde/report"
+	"github.com/nsde/nsde/report/prose"
 )
 
 type sweepCommand struct {
@@ -35,7 +35,9 @@ where sweep.toml is:
 }
 
 func (c sweepCommand) Run(ctx context.Context, out *console) error {
-	s, err := sweep.Open(c.Spec, c.Encoding, c.options(out, c.Out))
+	options := c.options(out, c.Out)
+	options.Encoding = c.Encoding
+	s, err := experiment.OpenSweep(c.Spec, options)
 	if err != nil {
 		return err
 	}
@@ -51,22 +53,22 @@ func (c sweepCommand) Run(ctx context.Context, out *console) error {
 			return out.result(map[string]string{"job": job}, prose.Section{Title: fmt.Sprintf("Slurm job %s has the runs. When it has ended, the same command prints the table.", job)})
 		}
 	}
-	standings, err := s.Run(ctx)
+	ranking, err := s.Run(ctx)
 	if err != nil {
 		return err
 	}
-	if err := out.result(standings, prose.Sweep(standings)); err != nil {
+	if err := out.result(ranking, prose.Sweep(ranking)); err != nil {
 		return err
 	}
-	if _, err := report.Write(c.Out, "", c.computeFlags.options(out)); err != nil {
+	if _, err := report.Write(ctx, c.Out, "", c.computeFlags.options(out)); err != nil {
 		return err
 	}
-	return standings.Failure()
+	return ranking.Failure()
 }
 
 func (c sweepCommand) stopped(out *console, by interruption) string {
 	if c.Task != nil && by.warnsOfTimeLimit() {
-		if err := sweep.Requeue(c.Spec, c.computeFlags.options(out)); err != nil {
+		if err := experiment.Requeue(c.Spec, c.computeFlags.options(out)); err != nil {
 			out.notify(err.Error())
 		}
 	}

@@ -113,7 +113,7 @@ const maxThreads = 1024
 type Options struct {
 	Backend string
 	Threads int
-	// Context, if set, cuts a call to [Engine.Loss] short when it ends.
+	// Context, if set, cuts [Engine.Loss] and [Options.Blocks] short when it ends.
 	Context context.Context
 	// Progress, if set, is told how far [Options.Blocks] has come, from several goroutines.
 	Progress func(done, total int)

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"sync"
 	"sync/atomic"
 
@@ -65,6 +66,14 @@ func (p *Pool[T]) Forward(weights []T, b Batch[T]) ([]T, error) {
 	return out, p.With(func(e Engine[T]) error { return e.Forward(weights, b, out) })
 }
 
+// On is [Pool.Forward] for one batch, with any weights and any key.
+func (p *Pool[T]) On(b Batch[T]) func(weights []T, key uint64) ([]T, error) {
+	return func(weights []T, key uint64) ([]T, error) {
+		b.Key = key
+		return p.Forward(weights, b)
+	}
+}
+
 // Blocks calls work, on all threads, for consecutive ranges of at most size that cover count.
 func (o Options) Blocks(count, size int, work func(from, to int) error) error {
 	var group errgroup.Group
@@ -76,6 +85,9 @@ func (o Options) Blocks(count, size int, work func(from, to int) error) error {
 	for from := 0; from < count; from += size {
 		to := min(count, from+size)
 		group.Go(func() error {
+			if o.Context != nil && o.Context.Err() != nil {
+				return context.Cause(o.Context)
+			}
 			err := work(from, to)
 			if o.Progress != nil {
 				o.Progress(int(done.Add(int64(to-from))), count)

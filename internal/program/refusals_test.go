@@ -1,10 +1,10 @@
 package program
 
 import (
-	"strings"
 	"testing"
 
 	"github.com/nsde/nsde/graph"
+	"github.com/nsde/nsde/internal/expect"
 	"github.com/nsde/nsde/internal/kernel"
 )
 
@@ -12,13 +12,6 @@ type node = *graph.Node
 
 func loop(g *graph.Graph, x node, step func(x node) node) node {
 	return g.Loop([]node{x}, 0, func(state []node, _ node) []node { return []node{step(state[0])} })[0]
-}
-
-func refused(t *testing.T, err error, mention string) {
-	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), mention) {
-		t.Errorf("the error is %v, want one that mentions %q", err, mention)
-	}
 }
 
 func TestMistakesInABodyAreNamed(t *testing.T) {
@@ -39,7 +32,7 @@ func TestMistakesInABodyAreNamed(t *testing.T) {
 		},
 	} {
 		_, err := Lower(new(graph.Layout), graph.Rollout{Inputs: 2, Body: body})
-		refused(t, err, mention)
+		expect.Refused(t, err, mention)
 	}
 }
 
@@ -51,7 +44,7 @@ func TestMistakesInALossAreNamed(t *testing.T) {
 		"only the body of a rollout": func(g *graph.Graph, x node) node { return loop(g, x, g.Tanh) },
 	} {
 		_, err := LowerAcrossPaths(2, loss)
-		refused(t, err, mention)
+		expect.Refused(t, err, mention)
 	}
 }
 
@@ -59,5 +52,5 @@ func TestAFunctionWithoutAReverseRuleIsNamed(t *testing.T) {
 	defer func(rule func(pullback)) { mapRules[kernel.Erf] = rule }(mapRules[kernel.Erf])
 	delete(mapRules, kernel.Erf)
 	_, err := Lower(new(graph.Layout), graph.Rollout{Inputs: 1, Body: (*graph.Graph).Erf})
-	refused(t, err, "Erf has no reverse rule")
+	expect.Refused(t, err, "Erf has no reverse rule")
 }

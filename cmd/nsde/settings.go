@@ -1,0 +1,73 @@
+package main
+
+import (
+	"strings"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/nsde/nsde/setting"
+)
+
+// spelling writes the library's settings as flags.
+var spelling setting.Spelling = func(name setting.Name, value string) string {
+	return strings.TrimSpace("--" + string(name) + " " + value)
+}
+
+// flagText is what the help says of a flag that the library defines.
+type flagText struct{ group, placeholder, help string }
+
+var libraryFlags = map[string]flagText{
+	"target": {"Columns", "COL", "Columns of a table to predict."},
+	"state":  {"Columns", "COL", "Columns that are the state of a time series."},
+	"time": {"Columns", "COL",
+		"Column of times: numbers or dates. Or several: year,month,day,hour,minute, or date,clock."},
+	"dt":         {"Columns", "STEP", "Time between evenly spaced rows, in place of --time."},
+	"id":         {"Columns", "COL", "Column that tells several series apart."},
+	"covariates": {"Columns", "COL", "Further inputs of a series' drift and noise."},
+	"ignore":     {"Columns", "COL", "Columns not to use as inputs."},
+	"category":   {"Columns", "COL", "Columns whose values are labels, even if they look like numbers."},
+	"log":        {"Columns", "COL", "Positive columns to model on a log scale."},
+	"model":      {"Model", "KIND", "sde (default), ode, resnet, shallow or linear."},
+	"noise": {"Model", "KIND",
+		"additive, diagonal or full. Default: diagonal; full for a series of 2 to 6 states."},
+	"solver":     {"Model", "NAME", "euler (default), or rk4 for --model ode."},
+	"activation": {"Model", "NAME", "silu (default), tanh or relu. A series takes tanh."},
+	"width":      {"Model", "N", "Units in each hidden layer of the drift."},
+	"depth":      {"Model", "N", "Hidden layers of the drift."},
+	"steps":      {"Model", "L", "Solver steps, or a ResNet's blocks. For a series: per transition."},
+	"augment":    {"Model", "N", "Extra state coordinates of a table model; 0 is the paper's model."},
+	"bins": {"Model", "N",
+		"Pieces of each input's learned encoding, which starts the extra coordinates; 0 starts them at zero."},
+	"max-growth": {"Model", "M",
+		"Cap on the drift's certified growth, which makes the lower bound on the action useful."},
+	"members": {"Model", "N", "Networks to train and average."},
+	"loss":    {"Training", "NAME", "crps (default) fits the whole law; mean fits F(x) alone."},
+	"epochs":  {"Training", "N", "Passes over the data, unless training stops early."},
+	"batch":   {"Training", "N", "Rows in each update."},
+	"paths":   {"Training", "N", "Noise paths per row in training."},
+	"rate":    {"Training", "R", "Peak learning rate."},
+	"decay":   {"Training", "W", "Weight decay."},
+	"seed":    {"Training", "N", "Seed of the weights, the held-out rows and the noise. Default: 0."},
+	"encoding": {"Reading", "NAME",
+		"Text encoding, such as windows-1252. Default: UTF-8, or what a byte-order mark says."},
+	"delimiter": {"Reading", "KIND", "comma, semicolon, tab, bar or space. Default: detected."},
+	"decimal":   {"Reading", "MARK", "point or comma, where numbers such as 1,234 leave it open."},
+	"dates":     {"Reading", "ORDER", "day-first or month-first, where dates such as 01/02/2024 leave it open."},
+	"sheet":     {"Reading", "NAME", "Sheet of a workbook. Default: the first visible one with a table."},
+	"header":    {"Reading", "LINE", "Line of the column names, or 0 if there are none. Default: detected."},
+	"missing": {"Reading", "TEXT",
+		"Further spellings of a missing cell, such as MM or -999; COL=TEXT for one column."},
+}
+
+// describeLibraryFlags gives the flags that come from the library's structs their help.
+func describeLibraryFlags(parser *kong.Kong) error {
+	for _, command := range parser.Model.Children {
+		for _, flag := range command.Flags {
+			if text, ok := libraryFlags[flag.Name]; ok && flag.Help == "" {
+				flag.Help, flag.PlaceHolder = text.help, text.placeholder
+				flag.Group = &kong.Group{Key: text.group, Title: text.group}
+			}
+		}
+	}
+	return nil
+}
