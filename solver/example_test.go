@@ -30,3 +30,19 @@ func ExampleLayer_Apply() {
 	fmt.Printf("mean %.1f, derivative by k %.1f\n", mean.Value().Data(), graph.Numbers(grads[0].Value())[0])
 	// Output: mean 0.4, derivative by k -0.4
 }
+
+// A scheme of your own: Heun's method, on dX = −X dt.
+func ExampleScheme() {
+	heun := solver.Scheme{Name: "heun", Order: 2}
+	heun.Step = func(d solver.Dynamics, x, _ *graph.Node) *graph.Node {
+		g := d.Graph
+		first := g.Mul(d.H, d.Drift(x))
+		second := g.Mul(d.H, d.Drift(g.Add(x, first)))
+		return g.Add(x, g.Scale(0.5, g.Add(first, second)))
+	}
+	decay := func(g *graph.Graph, x *graph.Node) *graph.Node { return g.Scale(-1, x) }
+	layer, _ := solver.NewLayer(solver.SDE{Dim: 1, Drift: decay, Horizon: 1, Steps: 20, Scheme: heun})
+	ends, _ := layer.Solve(nil, []float64{1})
+	fmt.Printf("%.3f\n", ends[0])
+	// Output: 0.368
+}
