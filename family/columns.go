@@ -40,6 +40,15 @@ func (d *Draft) findColumns() error {
 	return nil
 }
 
+// keepLabels takes some columns as labels, even if they read as times.
+func (d *Draft) keepLabels(names []string) {
+	for _, name := range names {
+		if column, err := d.Table.Column(name); err == nil {
+			d.category = append(d.category, column)
+		}
+	}
+}
+
 // takesLabels reports whether a column is encoded by its labels, rather than as numbers.
 func (d *Draft) takesLabels(column *data.Column) bool {
 	return (column.Kind == data.Category || slices.Contains(d.category, column)) && !slices.Contains(d.log, column)

@@ -54,6 +54,9 @@ func (l List) Design(t *data.Table, s Settings, b Brief, o Options) (Model, *Row
 	if err := d.findColumns(); err != nil {
 		return nil, nil, s, err
 	}
+	if d.Info.CellsAsStored {
+		d.keepLabels(b.ReadsLike.columnsOf(data.Category))
+	}
 	m, rows, err := chosen.Design(d)
 	if err != nil {
 		return nil, nil, s, err

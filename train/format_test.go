@@ -6,10 +6,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/nsde/nsde/checkpoints"
 	"github.com/nsde/nsde/data"
+	"github.com/nsde/nsde/family"
 	"github.com/nsde/nsde/internal/disk"
 	"github.com/nsde/nsde/internal/expect"
 	"github.com/nsde/nsde/predict"
@@ -72,5 +75,33 @@ func TestFormat1KeepsItsReading(t *testing.T) {
 	table := readCase("percent.xlsx", data.Options{})
 	if err := must(predict.Load("testdata/format1/cases/percent.xlsx", predict.Options{})).UseData(table.Select([]int{0})); err == nil {
 		t.Error("other data are taken for the training data")
+	}
+}
+
+// A comparison or a sweep that a run of format 1 began must not mix two readings of one file.
+func TestAFitCanReadLikeARunOfFormat1(t *testing.T) {
+	for _, dir := range must(filepath.Glob("testdata/format1/cases/*/checkpoint.safetensors")) {
+		dir = filepath.Dir(dir)
+		old := must(Load(dir, predict.Options{}))
+		table := readCase(filepath.Base(dir), old.ReadOptions(data.Options{}))
+		k := must(newTask(table, old.Settings, Options{Brief: family.Brief{ReadsLike: old.Core}}))
+		for _, want := range slices.Concat(old.Inputs, old.Targets) {
+			same := func(f data.Feature) bool { return f.Name == want.Name && f.Kind == want.Kind && f.Mean == want.Mean }
+			if !slices.ContainsFunc(slices.Concat(k.model.Inputs, k.model.Targets), same) {
+				t.Errorf("%s: %+v is not among %+v", dir, want, k.model.Inputs)
+			}
+		}
+	}
+}
+
+func TestARunOfFormat1ThatLearnedNothingSaysSo(t *testing.T) {
+	f := must(checkpoints.Read("testdata/format1/table/checkpoint.safetensors"))
+	s := must(storedIn("run", f))
+	s.BestUpdate = 0
+	must(0, f.SetJSON("training", s))
+	var told string
+	must(predict.Families.Serve("run", f, "", predict.Options{Notify: func(message string) { told = message }}))
+	if !strings.Contains(told, "starting weights") {
+		t.Errorf("the user is told %q", told)
 	}
 }
