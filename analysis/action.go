@@ -86,8 +86,10 @@ func (s *System) Surprise(x, alpha []float64, target, horizon float64) (*Action,
 	if err != nil {
 		return nil, err
 	}
-	direction, norm := mat.NewVecDense(s.dim, alpha), floats.Norm(alpha, 2)
-	miss, variance := target-floats.Dot(alpha, l.end()), mat.Inner(direction, l.gramian(), direction)
+	direction := mat.NewVecDense(s.dim, alpha)
+	norm := floats.Norm(alpha, 2)
+	miss := target - floats.Dot(alpha, l.end())
+	variance := mat.Inner(direction, l.gramian(), direction)
 	if !(variance > 0) {
 		return nil, errSingular
 	}
@@ -108,13 +110,15 @@ func (g descent) solve(l *linearised, y, costate []float64, distance float64) (*
 	for float64(segments) < g.horizon*max(l.rate, g.steepest(jacobians))/math.Sqrt(float64(g.dim)) && 8*segments <= g.mostSegments() {
 		segments *= 2
 	}
-	a, starts := &Action{Lower: g.lowerBound(distance, g.horizon), Gramian: unknown}, g.starts(line.resampled(segments).guidedBy(l.guide))
+	a := &Action{Lower: g.lowerBound(distance, g.horizon), Gramian: unknown}
+	starts := g.starts(line.resampled(segments).guidedBy(l.guide))
 	if costate != nil {
 		a.Gramian = Figure((floats.Dot(costate, y) - floats.Dot(costate, l.end())) / 2)
 	}
 	starts = append(starts, l.optimalPath(costate, y).resampled(segments))
 
-	best, least := starts[0], math.Inf(1)
+	best := starts[0]
+	least := math.Inf(1)
 	for _, start := range starts {
 		p, action, _, err := g.minimise(start, 20*descentTolerance, 40)
 		if err != nil {
@@ -133,7 +137,9 @@ func (g descent) solve(l *linearised, y, costate []float64, distance float64) (*
 	best = best.resampled(line.segments())
 	upper, errLine := g.steer(line, g.horizon, reportRule)
 	found, errFound := g.steer(best, g.horizon, reportRule)
-	if a.Upper, a.Action = Figure(upper.action), min(found.action, upper.action); upper.action < found.action {
+	a.Upper = Figure(upper.action)
+	a.Action = min(found.action, upper.action)
+	if upper.action < found.action {
 		best = line
 	}
 	middle, errMiddle := g.steer(best, g.horizon, middleRule)
@@ -144,7 +150,8 @@ func (g descent) solve(l *linearised, y, costate []float64, distance float64) (*
 		return nil, errSingular
 	}
 	a.Times = floats.Span(make([]float64, best.segments()+1), 0, g.horizon)
-	a.Path, a.Control = slices.Collect(slices.Chunk(best.guidedBy(nil).states, g.dim)), slices.Collect(slices.Chunk(middle.controls, g.dim))
+	a.Path = slices.Collect(slices.Chunk(best.guidedBy(nil).states, g.dim))
+	a.Control = slices.Collect(slices.Chunk(middle.controls, g.dim))
 	return a, nil
 }
 
@@ -154,7 +161,9 @@ func (g descent) starts(line path) []path {
 	if g.dim == 1 {
 		return []path{line}
 	}
-	rng, along, sideways := rand.New(rand.NewPCG(1, 1)), make([]float64, g.dim), make([]float64, g.dim)
+	rng := rand.New(rand.NewPCG(1, 1))
+	along := make([]float64, g.dim)
+	sideways := make([]float64, g.dim)
 	ends := line.resampled(1).guidedBy(nil)
 	floats.SubTo(along, ends.state(1), ends.state(0))
 	for j := range sideways {
@@ -192,7 +201,9 @@ func (g descent) refine(p path, action float64) (_ path, converged bool, err err
 // f + L·u. A coordinate with little noise must follow its drift closely, and straight
 // segments can do that only when there are thousands.
 func (g descent) smooth(p path) (path, error) {
-	d, n, states := g.dim, p.segments(), p.guidedBy(nil).states
+	d := g.dim
+	n := p.segments()
+	states := p.guidedBy(nil).states
 	middle, errMiddle := g.steer(p, g.horizon, middleRule)
 	velocities, roots, err := g.at(states)
 	if err = cmp.Or(errMiddle, err); err != nil || math.IsInf(middle.action, 0) {

@@ -119,9 +119,11 @@ func TestMaierSteinLeavesTheAxis(t *testing.T) {
 }
 
 func TestSurpriseOfALinearSystem(t *testing.T) {
-	s, alpha := shear(), vec{1, -2}
+	s := shear()
+	alpha := vec{1, -2}
 	l := must(s.linearise(vec{1, 1}, 1))
-	direction, miss := mat.NewVecDense(2, alpha), 3-floats.Dot(alpha, l.end())
+	direction := mat.NewVecDense(2, alpha)
+	miss := 3 - floats.Dot(alpha, l.end())
 	a := must(s.Surprise(vec{1, 1}, alpha, 3, 1))
 	near(t, "action", a.Action, miss*miss/2/mat.Inner(direction, l.gramian(), direction), 0.002)
 	near(t, "lower bound", a.Lower, miss*miss/(2*0.4*reach(s.Growth, 1)*5), 1e-9)
@@ -130,7 +132,9 @@ func TestSurpriseOfALinearSystem(t *testing.T) {
 
 func TestLinearDensityAndIntegral(t *testing.T) {
 	const steps = 200
-	s, x, alpha := shear(), vec{1, 1}, vec{1, -2}
+	s := shear()
+	x := vec{1, 1}
+	alpha := vec{1, -2}
 	l := must(s.linearise(x, 1))
 	exact, _ := distmv.NewNormal(l.end(), l.gramian(), nil)
 	y := vec{l.end()[0] + 0.5, l.end()[1] + 0.2}
@@ -139,7 +143,8 @@ func TestLinearDensityAndIntegral(t *testing.T) {
 		t.Errorf("log-density %v with ESS %v and error %v, want %v", logDensity, ess, err, exact.LogProb(y))
 	}
 
-	r, f := must(s.Represent(x, alpha, 1, Sampling{Steps: 64})), floats.Dot(alpha, l.end())
+	r := must(s.Represent(x, alpha, 1, Sampling{Steps: 64}))
+	f := floats.Dot(alpha, l.end())
 	near(t, "slope", r.Slope, -1, 0.04)
 	near(t, "R²", r.R2, 1, 0.005)
 	near(t, "Gaussian F", r.Gaussian.Value, 1/math.E+4*(1/math.E-1/math.E/math.E)-2/math.E/math.E, 1e-6)

@@ -157,7 +157,8 @@ func AnalyzeContext(ctx context.Context, m *predict.Model, request Request) (*Re
 		Constants: certify(m.Core, a.member), Pairs: []Pair{},
 	}
 	if a.Constants.Growth.Known() && a.Constants.Lambda1.Known() {
-		a.Lambda1, a.Growth = float64(a.Constants.Lambda1), float64(a.Constants.Growth)
+		a.Lambda1 = float64(a.Constants.Lambda1)
+		a.Growth = float64(a.Constants.Growth)
 	}
 	if err := a.specialist.analyse(a, request); err != nil {
 		return nil, err
@@ -234,10 +235,14 @@ func (a *analyst) rowPairs(rows *family.Rows, suspicion []float64, solve func(ro
 	}
 	pairs, err := a.pairs(len(chosen), func(i int) (Pair, error) {
 		p, err := solve(chosen[i])
-		p.Line, p.Times, p.Path, p.Control = int(rows.Line[chosen[i]]), nil, nil, nil
+		p.Line = int(rows.Line[chosen[i]])
+		p.Times = nil
+		p.Path = nil
+		p.Control = nil
 		return p, err
 	})
-	a.Surprising, a.Pairs = pairs[:suspects], append(a.Pairs, pairs[suspects:]...)
+	a.Surprising = pairs[:suspects]
+	a.Pairs = append(a.Pairs, pairs[suspects:]...)
 	slices.SortStableFunc(a.Surprising, func(p, q Pair) int { return cmp.Compare(q.Action.Action, p.Action.Action) })
 	a.Surprising = a.Surprising[:min(surprisingRows, len(a.Surprising))]
 	return err

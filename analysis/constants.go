@@ -52,14 +52,16 @@ func certify(m *family.Core, member int) Constants {
 			product *= spectralNorm(layer)
 		}
 		lipschitz += spectralNorm(term.Linear) + product
-		if shallow.linear.Add(shallow.linear, term.Linear); len(term.Layers) == 2 {
+		shallow.linear.Add(shallow.linear, term.Linear)
+		if len(term.Layers) == 2 {
 			shallow.add(term)
 		} else {
 			deep += product
 		}
 	}
 	growth := min(lipschitz, shallow.growth()+deep)
-	c.Lipschitz, c.Growth = Figure(lipschitz*(1+rounding)), Figure(growth+rounding*max(1, math.Abs(growth)))
+	c.Lipschitz = Figure(lipschitz * (1 + rounding))
+	c.Growth = Figure(growth + rounding*max(1, math.Abs(growth)))
 	if bound.Growth != nil {
 		c.Growth = min(c.Growth, Figure(*bound.Growth))
 	}
@@ -102,7 +104,8 @@ func (u *units) add(term model.Term) {
 	through.Scale(term.Low, &through)
 	u.linear.Add(u.linear, &through)
 	out.Scale(term.High-term.Low, term.Layers[1].T())
-	u.in, u.out = append(u.in, term.Layers[0].RawMatrix().Data...), append(u.out, out.RawMatrix().Data...)
+	u.in = append(u.in, term.Layers[0].RawMatrix().Data...)
+	u.out = append(u.out, out.RawMatrix().Data...)
 }
 
 // growth minimises λmax(sym(linear) + Σ v_i·v_iᵀ/(4λ_i)), v_i = out_i + λ_i·in_i, over the λ_i.
@@ -113,8 +116,10 @@ func (u *units) growth() float64 {
 	if count == 0 {
 		return slices.Max(eigenvalues(u.linear, nil))
 	}
-	least, softness := math.Inf(1), 1.0
-	plus, minus := mat.NewDense(count, d, nil), mat.NewDense(count, d, nil)
+	least := math.Inf(1)
+	softness := 1.0
+	plus := mat.NewDense(count, d, nil)
+	minus := mat.NewDense(count, d, nil)
 	// smooth is a soft maximum of the eigenvalues, as a function of the ln λ_i.
 	smooth := func(gradient, logs []float64) float64 {
 		for i, v := range logs {
@@ -171,11 +176,17 @@ func (c *Constants) observe(s *System, states []float64) error {
 		return err
 	}
 	_, roots, err := s.at(states)
-	c.Lambda0Observed, c.Lambda1Observed, c.GrowthObserved, c.LipschitzObserved = Figure(math.Inf(1)), 0, Figure(math.Inf(-1)), 0
+	c.Lambda0Observed = Figure(math.Inf(1))
+	c.Lambda1Observed = 0
+	c.GrowthObserved = Figure(math.Inf(-1))
+	c.LipschitzObserved = 0
 	for i := 0; i < len(states)/d && err == nil; i++ {
-		j, noise := mat.NewDense(d, d, jacobians[i*d*d:][:d*d]), eigenvalues(roots.covariance(i), nil)
-		c.Lambda0Observed, c.Lambda1Observed = min(c.Lambda0Observed, Figure(noise[0])), max(c.Lambda1Observed, Figure(slices.Max(noise)))
-		c.GrowthObserved, c.LipschitzObserved = max(c.GrowthObserved, Figure(slices.Max(eigenvalues(j, nil)))), max(c.LipschitzObserved, Figure(spectralNorm(j)))
+		j := mat.NewDense(d, d, jacobians[i*d*d:][:d*d])
+		noise := eigenvalues(roots.covariance(i), nil)
+		c.Lambda0Observed = min(c.Lambda0Observed, Figure(noise[0]))
+		c.Lambda1Observed = max(c.Lambda1Observed, Figure(slices.Max(noise)))
+		c.GrowthObserved = max(c.GrowthObserved, Figure(slices.Max(eigenvalues(j, nil))))
+		c.LipschitzObserved = max(c.LipschitzObserved, Figure(spectralNorm(j)))
 	}
 	return err
 }

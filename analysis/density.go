@@ -71,7 +71,8 @@ func normalise(weights []float64) (logMean, ess float64) {
 	for i, w := range weights {
 		weights[i] = math.Exp(w - total)
 	}
-	if ess = 1 / floats.Dot(weights, weights); math.IsNaN(ess) {
+	ess = 1 / floats.Dot(weights, weights)
+	if math.IsNaN(ess) {
 		return 0, 0
 	}
 	return total - math.Log(float64(len(weights))), ess
@@ -105,7 +106,8 @@ func (s *System) sample(states []float64, horizon float64, steps int, rng *rand.
 // logDensity estimates ln p_T of the Euler scheme by importance sampling around its
 // likeliest path, with the Gauss–Newton matrix as the precision.
 func (s *System) logDensity(start path, horizon float64, steps, samples int, rng *rand.Rand) (logDensity, ess float64, err error) {
-	g, d := descent{System: s, horizon: horizon, rule: eulerRule}, s.dim
+	g := descent{System: s, horizon: horizon, rule: eulerRule}
+	d := s.dim
 	centre, _, _, err := g.minimise(start.resampled(steps).guidedBy(nil), 1e-3, 20)
 	if err != nil {
 		return 0, 0, err
@@ -128,7 +130,8 @@ func (s *System) logDensity(start path, horizon float64, steps, samples int, rng
 	}
 	weights := make([]float64, samples)
 	for i := range weights {
-		z, p := normals(rng, factor.N), centre.clone()
+		z := normals(rng, factor.N)
+		p := centre.clone()
 		weights[i] = constant + floats.Dot(z, z)/2
 		blas64.Tbsv(blas.NoTrans, factor, vector(z))
 		floats.Add(p.states[d:][:len(z)], z)
@@ -178,10 +181,12 @@ func (s *System) Represent(x, alpha []float64, horizon float64, o Sampling) (*Re
 	r.MonteCarlo = Estimate{Figure(mean), Figure(deviation / math.Sqrt(float64(paths)))}
 	r.Gaussian = Estimate{Figure(floats.Dot(alpha, l.end())), Figure(math.Sqrt(mat.Inner(direction, l.gramian(), direction)))}
 
-	compute, points := engine.Options{Threads: o.Threads}, make([]DensityPoint, max(12, scaled(32)))
+	compute := engine.Options{Threads: o.Threads}
+	points := make([]DensityPoint, max(12, scaled(32)))
 	err = compute.Blocks(len(points), 1, func(i, _ int) error {
 		p, action, err := s.quickAction(l, ends.RawRowView(i), horizon)
-		if points[i].Action = action; err == nil {
+		points[i].Action = action
+		if err == nil {
 			points[i].LogDensity, points[i].ESS, err = s.logDensity(p, horizon, o.Steps, r.DensitySamples, rand.New(rand.NewPCG(2, uint64(i))))
 		}
 		return err
@@ -196,14 +201,19 @@ func (s *System) Represent(x, alpha []float64, horizon float64, o Sampling) (*Re
 func (r *Representation) regress(points []DensityPoint) {
 	var actions, densities, sizes []float64
 	for _, p := range points {
-		if sizes = append(sizes, p.ESS); p.ESS >= leastESS && Figure(p.Action).Known() {
-			r.Points, actions, densities = append(r.Points, p), append(actions, p.Action), append(densities, p.LogDensity)
+		sizes = append(sizes, p.ESS)
+		if p.ESS >= leastESS && Figure(p.Action).Known() {
+			r.Points = append(r.Points, p)
+			actions = append(actions, p.Action)
+			densities = append(densities, p.LogDensity)
 		}
 	}
 	slices.Sort(sizes)
-	if r.DensityESS = sizes[len(sizes)/2]; 2*len(r.Points) >= len(points) {
+	r.DensityESS = sizes[len(sizes)/2]
+	if 2*len(r.Points) >= len(points) {
 		intercept, slope := stat.LinearRegression(actions, densities, nil, false)
-		r.Slope, r.R2 = Figure(slope), Figure(stat.RSquared(actions, densities, nil, intercept, slope))
+		r.Slope = Figure(slope)
+		r.R2 = Figure(stat.RSquared(actions, densities, nil, intercept, slope))
 	}
 }
 
@@ -220,16 +230,20 @@ func (r *Representation) integrate(s *System, l *linearised, alpha []float64, ho
 	if !ok {
 		return nil
 	}
-	ends, values, weights := make([][]float64, r.IntegralSamples), make([]float64, r.IntegralSamples), make([]float64, r.IntegralSamples)
+	ends := make([][]float64, r.IntegralSamples)
+	values := make([]float64, r.IntegralSamples)
+	weights := make([]float64, r.IntegralSamples)
 	for i := range ends {
 		ends[i] = proposal.Rand(nil)
 	}
 	err := compute.Blocks(len(ends), 1, func(i, _ int) error {
 		_, action, err := s.quickAction(l, ends[i], horizon)
-		values[i], weights[i] = floats.Dot(alpha, ends[i]), -c*action-proposal.LogProb(ends[i])
+		values[i] = floats.Dot(alpha, ends[i])
+		weights[i] = -c*action - proposal.LogProb(ends[i])
 		return err
 	})
-	if _, r.IntegralESS = normalise(weights); r.IntegralESS >= leastESS {
+	_, r.IntegralESS = normalise(weights)
+	if r.IntegralESS >= leastESS {
 		mean := floats.Dot(weights, values)
 		floats.AddConst(-mean, values)
 		r.Integral = Estimate{Figure(mean), Figure(floats.Norm(floats.MulTo(values, values, weights), 2))}

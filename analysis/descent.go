@@ -22,21 +22,27 @@ type descent struct {
 
 // normalEquations returns the Gauss–Newton matrix and the gradient, for all states but the first.
 func (g descent) normalEquations(p path, e steering) (normal blas64.SymmetricBand, gradient []float64, err error) {
-	d, h, nodes := g.dim, g.horizon/float64(p.segments()), len(g.rule.nodes)
+	d := g.dim
+	h := g.horizon / float64(p.segments())
+	nodes := len(g.rule.nodes)
 	jacobians, err := g.jacobians(e.points, e.controls)
 	if err != nil {
 		return normal, nil, err
 	}
-	band, gradient := make([]float64, len(p.states)*2*d), make([]float64, len(p.states))
+	band := make([]float64, len(p.states)*2*d)
+	gradient = make([]float64, len(p.states))
 	// slopes is the derivative of one segment's weighted controls by its two ends.
-	slopes, weighted := general(make([]float64, nodes*2*d*d), nodes*d, 2*d), make([]float64, nodes*d)
+	slopes := general(make([]float64, nodes*2*d*d), nodes*d, 2*d)
+	weighted := make([]float64, nodes*d)
 	block := general(make([]float64, 4*d*d), 2*d, 2*d)
 	for k := range p.segments() {
 		for q, share := range g.rule.nodes {
-			point, root := k*nodes+q, math.Sqrt(h*g.rule.weights[q])
+			point := k*nodes + q
+			root := math.Sqrt(h * g.rule.weights[q])
 			rows := slopes.Data[q*2*d*d:][:2*d*d]
 			for i := range d {
-				row, jacobian := rows[i*2*d:][:2*d], jacobians[(point*d+i)*d:][:d]
+				row := rows[i*2*d:][:2*d]
+				jacobian := jacobians[(point*d+i)*d:][:d]
 				floats.ScaleTo(row[:d], -root*(1-share), jacobian)
 				floats.ScaleTo(row[d:], -root*share, jacobian)
 				row[i], row[d+i] = row[i]-root/h, row[d+i]+root/h
@@ -83,10 +89,12 @@ func (g descent) minimise(p path, tolerance float64, iterations int) (best path,
 				return p, 0, false, err
 			}
 			if gain := e.action - outcome.action; gain > 0 {
-				if p, e = trial, outcome; gain <= tolerance*e.action+1e-12 {
+				p, e = trial, outcome
+				if gain <= tolerance*e.action+1e-12 {
 					return p, e.action, true, nil
 				}
-				if damping /= 10; damping < 1e-7 {
+				damping /= 10
+				if damping < 1e-7 {
 					damping = 0
 				}
 				break
@@ -128,7 +136,8 @@ func (g descent) search(p path, step []float64, current float64) (best path, out
 		if err != nil || e.action >= outcome.action && outcome.action < current {
 			return best, outcome, err
 		}
-		if best, outcome = trial, e; length == 1 && e.action >= current {
+		best, outcome = trial, e
+		if length == 1 && e.action >= current {
 			factor = 0.5
 		}
 	}

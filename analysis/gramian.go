@@ -30,7 +30,9 @@ func (s *System) mostSegments() int { return min(1<<14, max(64, gridBudget/s.dim
 
 // integrate follows ẋ = f(x) by the classical Runge–Kutta method.
 func (s *System) integrate(x []float64, horizon float64, steps int) ([]float64, error) {
-	h, flow, probe := horizon/float64(steps), slices.Clone(x), make([]float64, len(x))
+	h := horizon / float64(steps)
+	flow := slices.Clone(x)
+	probe := make([]float64, len(x))
 	for range steps {
 		x := flow[len(flow)-len(x):]
 		next := slices.Clone(x)
@@ -50,7 +52,8 @@ func (s *System) integrate(x []float64, horizon float64, steps int) ([]float64, 
 
 // linearise solves Q̇ = JQ + QJᵀ + a along the flow, on a grid fine enough for J.
 func (s *System) linearise(x []float64, horizon float64) (*linearised, error) {
-	d, l := s.dim, &linearised{dim: s.dim}
+	d := s.dim
+	l := &linearised{dim: s.dim}
 	var jacobians, middles []float64
 	steps := 32
 	for ; ; steps *= 2 {
@@ -63,7 +66,8 @@ func (s *System) linearise(x []float64, horizon float64) (*linearised, error) {
 		if jacobians, err = s.driftJacobians(middles); err != nil {
 			return nil, err
 		}
-		if l.rate = s.steepest(jacobians); l.rate*horizon <= float64(steps) {
+		l.rate = s.steepest(jacobians)
+		if l.rate*horizon <= float64(steps) {
 			break
 		}
 		if 2*steps > s.mostSegments() {
@@ -87,17 +91,21 @@ func (s *System) linearise(x []float64, horizon float64) (*linearised, error) {
 		q.Mul(&scratch, half.T())
 	}
 	for k := range steps {
-		j, a := mat.NewDense(d, d, jacobians[k*d*d:][:d*d]), roots.covariance(k)
+		j := mat.NewDense(d, d, jacobians[k*d*d:][:d*d])
+		a := roots.covariance(k)
 		j.Scale(h/2, j)
 		half.Exp(j)
-		q, whole := mat.DenseCopyOf(l.gramians[k]), new(mat.Dense)
+		q := mat.DenseCopyOf(l.gramians[k])
+		whole := new(mat.Dense)
 		for i, simpson := range []float64{1, 4, 1} {
-			if floats.AddScaled(q.RawMatrix().Data, h*simpson/6, a.RawMatrix().Data); i < 2 {
+			floats.AddScaled(q.RawMatrix().Data, h*simpson/6, a.RawMatrix().Data)
+			if i < 2 {
 				carry(q)
 			}
 		}
 		whole.Mul(&half, &half)
-		l.gramians, l.transitions = append(l.gramians, q), append(l.transitions, whole)
+		l.gramians = append(l.gramians, q)
+		l.transitions = append(l.transitions, whole)
 	}
 	return l, nil
 }

@@ -49,7 +49,9 @@ func atState(
 	rollout := graph.Rollout{Inputs: e.Dim + e.Covariates + controls}
 	rollout.Body = func(g *graph.Graph, input *graph.Node) *graph.Node {
 		parts := g.Split(input, e.Dim, e.Covariates, controls)
-		x, covariates, u := parts[0], parts[1], parts[2]
+		x := parts[0]
+		covariates := parts[1]
+		u := parts[2]
 		return body(g, e.Drift.At(g, x, covariates), e.Noise.At(g, x, covariates).Root(), u)
 	}
 	return engine.NewPool[float32](rollout, m.Layout, m.Options.Engine)
@@ -77,14 +79,16 @@ func (s learned) at(states []float64) (drift []float64, noise roots, err error) 
 	}
 	d := s.dim
 	width := len(out) * d / len(states)
-	drift, noise = make([]float64, len(states)), roots{d, true, make([]float64, len(states))}
+	drift = make([]float64, len(states))
+	noise = roots{d, true, make([]float64, len(states))}
 	if width > 2*d {
 		noise = roots{d, false, make([]float64, len(states)*d)}
 	}
 	for i := range len(states) / d {
 		entries := out[i*width+d:]
 		for j := range d {
-			if drift[i*d+j] = float64(out[i*width+j]); noise.diagonal {
+			drift[i*d+j] = float64(out[i*width+j])
+			if noise.diagonal {
 				noise.entries[i*d+j] = float64(entries[j])
 				continue
 			}
@@ -100,7 +104,8 @@ func (s learned) at(states []float64) (drift []float64, noise roots, err error) 
 // jacobians gives each state d lanes, one for each row of its Jacobian.
 func (s learned) jacobians(states, controls []float64) ([]float64, error) {
 	d, width := s.dim, 2*s.dim+len(s.covariates)
-	seeds, grads := make([]float32, len(states)*d), make([]float32, len(states)*width)
+	seeds := make([]float32, len(states)*d)
+	grads := make([]float32, len(states)*width)
 	for lane := range states {
 		seeds[lane*d+lane%d] = 1
 	}

@@ -116,7 +116,9 @@ func (m tables) newChooser(ctx context.Context, rows *family.Rows) (*chooser, er
 // choose adds, and then swaps in, the path that most reduces the error.
 func (c *chooser) choose(count int) []uint32 {
 	_, columns := c.deviations.Dims()
-	sum, costs, chosen := mat.NewVecDense(columns, nil), mat.NewVecDense(poolPaths, nil), make([]uint32, count)
+	sum := mat.NewVecDense(columns, nil)
+	costs := mat.NewVecDense(poolPaths, nil)
+	chosen := make([]uint32, count)
 	for turn := range count * (1 + min(4, 64/count)) {
 		slot := &chosen[turn%count]
 		if turn >= count {
@@ -188,7 +190,9 @@ func (m tables) maurey(ctx context.Context, tolerance float64) (*Maurey, error) 
 		}
 		return floats.Dot(sum, sum) / float64(len(f)*len(ids)*len(ids))
 	}
-	rng, ids, measured := rand.New(rand.NewPCG(4, 0)), engine.IDs(0, poolPaths), make([]float64, randomSets)
+	rng := rand.New(rand.NewPCG(4, 0))
+	ids := engine.IDs(0, poolPaths)
+	measured := make([]float64, randomSets)
 	for n := 1; n <= longestCurve; n *= 2 {
 		for set := range measured {
 			for i := range n {
@@ -217,9 +221,12 @@ func (m tables) maurey(ctx context.Context, tolerance float64) (*Maurey, error) 
 // varianceBound is |α|²·d·λ1·h·Σρ^{2k} with ρ² = 1 + 2hM + h²K², for the mean of
 // members with independent noise.
 func (m tables) varianceBound() Figure {
-	h, members, total := 1/float64(m.Spec.Steps), float64(len(m.Members)), 0.0
+	h := 1 / float64(m.Spec.Steps)
+	members := float64(len(m.Members))
+	total := 0.0
 	for member := range m.Members {
-		c, alpha := certify(m.Core, member), m.Alpha(member)
+		c := certify(m.Core, member)
+		alpha := m.Alpha(member)
 		var gain, sum float64
 		for k := range m.Architecture.Outputs {
 			scale := 0.5 // the softmax is ½-Lipschitz

@@ -41,7 +41,8 @@ func fitted(tb testing.TB, rows, inputs int, s train.Settings) *predict.Model {
 // steered applies a control, held over each segment, with fine midpoint steps.
 func steered(s *System, a *Action) vec {
 	const substeps = 8
-	x, h := slices.Clone(a.Path[0]), a.Times[1]/substeps
+	x := slices.Clone(a.Path[0])
+	h := a.Times[1] / substeps
 	for _, u := range a.Control {
 		velocity := func(x vec) vec {
 			f, root, _ := s.at(x)
@@ -68,15 +69,22 @@ func TestBoundsHoldOnRandomNetworks(t *testing.T) {
 		case 2:
 			s.MaxGrowth = new(rng.NormFloat64())
 		case 3:
-			s.State, s.Dt, s.Augment, s.Activation, s.Steps, s.Model = []string{"x0", "x1"}, 1, nil, "", 1, model.SDE
+			s.State = []string{"x0", "x1"}
+			s.Dt = 1
+			s.Augment = nil
+			s.Activation = ""
+			s.Steps = 1
+			s.Model = model.SDE
 		}
 		m := fitted(t, 40, 2, s)
 		weights := m.Members[0]
 		for j := range weights {
 			weights[j] += float32(0.25 * rng.NormFloat64())
 		}
-		system, c := must(newLearned(t.Context(), m.Core, 0, nil)), certify(m.Core, 0)
-		system.Lambda1, system.Growth = float64(c.Lambda1), float64(c.Growth)
+		system := must(newLearned(t.Context(), m.Core, 0, nil))
+		c := certify(m.Core, 0)
+		system.Lambda1 = float64(c.Lambda1)
+		system.Growth = float64(c.Growth)
 		states := normals(rng, 300*system.dim)
 		floats.Scale(3, states)
 		must(0, c.observe(system, states))
@@ -87,12 +95,14 @@ func TestBoundsHoldOnRandomNetworks(t *testing.T) {
 			// The certificate must find the cap by itself
 			term := m.Equation.Drift.Bound(m.Weights(0)).Terms[0]
 			u := units{linear: term.Linear}
-			if u.add(term); u.growth() > *s.MaxGrowth+1e-6 {
+			u.add(term)
+			if u.growth() > *s.MaxGrowth+1e-6 {
 				t.Errorf("network %d: growth %v under a cap of %v", i, u.growth(), *s.MaxGrowth)
 			}
 		}
 
-		x, y := normals(rng, system.dim), normals(rng, system.dim)
+		x := normals(rng, system.dim)
+		y := normals(rng, system.dim)
 		a := must(system.Action(x, y, 1))
 		miss := floats.Distance(steered(system, a), y, 2)
 		if !(a.Lower <= a.Action) || miss > 0.03*floats.Distance(x, y, 2) {
@@ -129,7 +139,9 @@ func TestTrainedModel(t *testing.T) {
 
 		var logN, logError vec
 		for _, p := range r.Maurey.Curve {
-			if logN, logError = append(logN, math.Log(float64(p.N))), append(logError, math.Log(p.Measured)); math.Abs(p.Measured-p.Predicted-r.Maurey.Floor) > 3.5*p.MeasuredSE {
+			logN = append(logN, math.Log(float64(p.N)))
+			logError = append(logError, math.Log(p.Measured))
+			if math.Abs(p.Measured-p.Predicted-r.Maurey.Floor) > 3.5*p.MeasuredSE {
 				t.Errorf("%+v", p)
 			}
 		}
@@ -142,7 +154,8 @@ func TestTrainedModel(t *testing.T) {
 }
 
 func TestAnalyzeRefusals(t *testing.T) {
-	sde, ode := fitted(t, 40, 2, train.Settings{Epochs: 1, Members: 1}), fitted(t, 40, 2, train.Settings{Epochs: 1, Members: 1, Model: model.ODE})
+	sde := fitted(t, 40, 2, train.Settings{Epochs: 1, Members: 1})
+	ode := fitted(t, 40, 2, train.Settings{Epochs: 1, Members: 1, Model: model.ODE})
 	for mention, call := range map[string]func() (*Result, error){
 		"needs a model with noise":     func() (*Result, error) { return Analyze(ode, Request{}) },
 		"From needs 2 value(s), not 1": func() (*Result, error) { return Analyze(sde, Request{From: vec{1}, To: vec{1, 2}}) },
@@ -158,9 +171,11 @@ func TestAnalyzeRefusals(t *testing.T) {
 // BenchmarkSurprise times one action of a default model with 16 coordinates.
 func BenchmarkSurprise(b *testing.B) {
 	m := fitted(b, 1000, 8, train.Settings{Members: 1})
-	s, rows := must(newLearned(b.Context(), m.Core, 0, nil)), m.Sample.HeldOut
+	s := must(newLearned(b.Context(), m.Core, 0, nil))
+	rows := m.Sample.HeldOut
 	own := must(tableOf(m, ""))
-	xs, row := must(own.rowStarts(0, rows)), 0
+	xs := must(own.rowStarts(0, rows))
+	row := 0
 	for b.Loop() {
 		must(s.Surprise(xs[row*s.dim:][:s.dim], own.alpha(0, 0), m.Targets[0].Standardise(rows.Targets[0][row]), 1))
 		row = (row + 1) % rows.Len()

@@ -32,7 +32,9 @@ func (c *curve) addAt(time float64, point, velocity []float64, scale float64) {
 	s := time*n - float64(k)
 	for j := range point {
 		at := k*d + j
-		rise, first, last := c.states[at+d]-c.states[at], c.velocities[at]/n, c.velocities[at+d]/n
+		rise := c.states[at+d] - c.states[at]
+		first := c.velocities[at] / n
+		last := c.velocities[at+d] / n
 		square, cube := 3*rise-2*first-last, first+last-2*rise
 		point[j] += c.states[at] + s*(first+s*(square+s*cube))
 		velocity[j] += scale * n * (first + s*(2*square+3*s*cube))
@@ -41,9 +43,11 @@ func (c *curve) addAt(time float64, point, velocity []float64, scale float64) {
 
 // guidedBy returns the path through the same states with another guide, or none.
 func (p path) guidedBy(guide *curve) path {
-	q, unused := path{p.dim, slices.Clone(p.states), guide}, make([]float64, p.dim)
+	q := path{p.dim, slices.Clone(p.states), guide}
+	unused := make([]float64, p.dim)
 	for k := range p.segments() + 1 {
-		time, offset := float64(k)/float64(p.segments()), make([]float64, p.dim)
+		time := float64(k) / float64(p.segments())
+		offset := make([]float64, p.dim)
 		p.guide.addAt(time, q.state(k), unused, 0)
 		guide.addAt(time, offset, unused, 0)
 		floats.Sub(q.state(k), offset)
@@ -111,7 +115,8 @@ type steering struct {
 }
 
 func (s *System) steer(p path, horizon float64, r rule) (steering, error) {
-	d, h := s.dim, horizon/float64(p.segments())
+	d := s.dim
+	h := horizon / float64(p.segments())
 	e := steering{points: make([]float64, 0, len(p.states)*len(r.nodes))}
 	velocities := make([]float64, p.segments()*len(r.nodes)*d)
 	for k := range p.segments() {

@@ -55,7 +55,8 @@ func (r roots) logDet(state int) (total float64) {
 
 // covariance is L·Lᵀ.
 func (r roots) covariance(state int) *mat.Dense {
-	root, a := mat.NewDense(r.dim, r.dim, nil), new(mat.Dense)
+	root := mat.NewDense(r.dim, r.dim, nil)
+	a := new(mat.Dense)
 	for i := range r.dim {
 		before, on := r.row(state, i)
 		copy(root.RawRowView(i), before)

@@ -59,7 +59,8 @@ func (m timeSeries) standardised(codes data.Codes) (states []float64) {
 }
 
 func (m timeSeries) analyse(a *analyst, request Request) error {
-	a.timeUnit, a.TimeUnit = m.Architecture.Scales.TimeUnit, m.Timing.Unit()
+	a.timeUnit = m.Architecture.Scales.TimeUnit
+	a.TimeUnit = m.Timing.Unit()
 	states := m.standardised(series.TransitionsOf(m.Sample.Overview.Thin(100)).From)
 	if err := a.observeAlong(states, m.Timing.MaxStep/a.timeUnit, 1); err != nil {
 		return err
@@ -92,7 +93,9 @@ func (a *analyst) transitions(horizon float64) (err error) {
 }
 
 func (m timeSeries) heldOutTransitions(a *analyst, rows series.Transitions) error {
-	d, from, to := a.dim, m.standardised(rows.From), m.standardised(rows.Targets)
+	d := a.dim
+	from := m.standardised(rows.From)
+	to := m.standardised(rows.Targets)
 	suspicion := make([]float64, rows.Len())
 	for row := range suspicion {
 		for j, scale := range m.Architecture.Scales.NoiseScale {
@@ -140,9 +143,11 @@ func (a *analyst) findStableStates(states []float64, scales *model.Scales) error
 		if !(moved[i] < 1e-3) || !eigen.Factorize(mat.NewDense(d, d, jacobians[i*d*d:][:d*d]), mat.EigenNone) {
 			continue
 		}
-		slowest, inside := math.Inf(-1), true
+		slowest := math.Inf(-1)
+		inside := true
 		for j, value := range eigen.Values(nil) {
-			slowest, inside = max(slowest, real(value)), inside && scales.Spans(j, x[j])
+			slowest = max(slowest, real(value))
+			inside = inside && scales.Spans(j, x[j])
 		}
 		known := slices.IndexFunc(a.Stable, func(s StableState) bool { return floats.Distance(s.x, x, 2) < 0.02 })
 		if known >= 0 {

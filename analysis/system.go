@@ -104,7 +104,9 @@ var errSingular = errors.New("the noise is singular, so some directions cannot b
 func (s handWritten) at(states []float64) (drift []float64, noise roots, err error) {
 	d := s.dim
 	for x := range slices.Chunk(states, d) {
-		f, g, root := s.drift(x), s.diffusion(x), make([]float64, d*d)
+		f := s.drift(x)
+		g := s.diffusion(x)
+		root := make([]float64, d*d)
 		if len(f) != d || len(g) == 0 || len(g)%d != 0 {
 			return nil, noise, fmt.Errorf("the drift has %d entries and the diffusion %d, for a state of %d", len(f), len(g), d)
 		}
@@ -119,7 +121,8 @@ func (s handWritten) at(states []float64) (drift []float64, noise roots, err err
 				clear(root)
 			}
 		}
-		drift, noise = append(drift, f...), roots{dim: d, entries: append(noise.entries, root...)}
+		drift = append(drift, f...)
+		noise = roots{dim: d, entries: append(noise.entries, root...)}
 	}
 	return drift, noise, nil
 }

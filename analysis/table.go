@@ -61,7 +61,8 @@ func (m tables) coordinates() (c coordinates) {
 
 // state lets the inputs alone stand for their X₀.
 func (m tables) state(a *analyst, name setting.Name, values []float64) ([]float64, error) {
-	inputs, augment := m.Architecture.Inputs, m.Architecture.Augment
+	inputs := m.Architecture.Inputs
+	augment := m.Architecture.Augment
 	if len(values) != inputs && len(values) != inputs+augment {
 		var more []string
 		if augment > 0 {
@@ -120,7 +121,8 @@ func (m tables) analyse(a *analyst, request Request) error {
 // surprises finds the action from rows to their first target.
 func (m tables) surprises(a *analyst, rows *family.Rows, xs []float64) error {
 	target := m.Targets[0]
-	suspicion, rivals := make([]float64, rows.Len()), make([]int, rows.Len())
+	suspicion := make([]float64, rows.Len())
+	rivals := make([]int, rows.Len())
 	err := m.Summarise(a.ctx, rows, 0, func(row int, raw table.Raw) {
 		observed := rows.Targets[0][row]
 		if !m.Architecture.Classes {
@@ -147,7 +149,8 @@ func (m tables) surprises(a *analyst, rows *family.Rows, xs []float64) error {
 		flow, errFlow := a.integrate(x, 1, 32)
 		p, err := a.pair(a.Surprise(x, alpha, target.Standardise(observed), 1))
 		if errFlow == nil {
-			p.Observed, p.Expected = &observed, new(target.Restore(floats.Dot(alpha, flow[len(flow)-a.dim:])))
+			p.Observed = &observed
+			p.Expected = new(target.Restore(floats.Dot(alpha, flow[len(flow)-a.dim:])))
 		}
 		return p, err
 	})
@@ -167,7 +170,8 @@ func (m tables) density(a *analyst, x []float64) (err error) {
 	}
 	target := m.Targets[0]
 	for _, e := range []*Estimate{&a.Density.Integral, &a.Density.MonteCarlo, &a.Density.Gaussian} {
-		e.Value, e.Error = Figure(target.Mean)+Figure(target.Scale)*e.Value, Figure(target.Scale)*e.Error
+		e.Value = Figure(target.Mean) + Figure(target.Scale)*e.Value
+		e.Error = Figure(target.Scale) * e.Error
 	}
 	return nil
 }
@@ -191,7 +195,8 @@ func SamplePaths(
 	}
 	x = slices.Repeat(x[:s.dim], paths)
 	visited, err := s.sample(x, 1, steps, rand.New(rand.NewPCG(6, 0)))
-	alpha, outputs := m.alpha(member, 0), make([][]float64, paths)
+	alpha := m.alpha(member, 0)
+	outputs := make([][]float64, paths)
 	for _, states := range slices.Insert(visited, 0, x) {
 		for path := range outputs {
 			z := floats.Dot(alpha, states[path*s.dim:][:s.dim])

@@ -60,7 +60,8 @@ func written(b *testing.B, t *data.Table) string {
 	cells := make([]string, len(t.Columns))
 	for row := -1; row < t.Rows; row++ {
 		for j, c := range t.Columns {
-			if cells[j] = c.Name; row >= 0 {
+			cells[j] = c.Name
+			if row >= 0 {
 				cells[j] = fmt.Sprintf("%.7g", c.Numbers[row])
 			}
 		}
@@ -86,11 +87,13 @@ func timed(b *testing.B, name string, prepare, call func()) {
 
 // calls times what tables and series share, and returns the fitted model.
 func calls(b *testing.B, t *data.Table, s train.Settings) func() *predict.Model {
-	path, run := written(b, t), filepath.Join(b.TempDir(), "run")
+	path := written(b, t)
+	run := filepath.Join(b.TempDir(), "run")
 	fitted := sync.OnceValue(func() *predict.Model {
 		return must(train.Fit(b.Context(), t, s, train.Options{Dir: run, KeepRows: true})).Model
 	})
-	nothing, fit := func() {}, func() { fitted() }
+	nothing := func() {}
+	fit := func() { fitted() }
 	timed(b, "read", nothing, func() { must(data.Read(path, data.Options{})) })
 	timed(b, "fit", nothing, func() { must(train.Fit(b.Context(), t, s, train.Options{})) })
 	timed(b, "predict-one", fit, func() {

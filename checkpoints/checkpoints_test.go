@@ -97,7 +97,8 @@ func TestEventsFollowTheHistory(t *testing.T) {
 		must(0, w.WriteMetrics(history))
 		return must(os.ReadFile(filepath.Join(w.Dir, Events)))
 	}
-	two, three := events(0, 100), events(0, 100, 200)
+	two := events(0, 100)
+	three := events(0, 100, 200)
 	if !bytes.HasPrefix(three, two) || bytes.Count(three, []byte("loss/train")) != 3 || !bytes.Equal(events(0, 100), two) {
 		t.Error("the events were not appended to, or not cut back with the history")
 	}

@@ -111,7 +111,8 @@ func (f *File) encodeTo(w io.Writer) error {
 // header has a blank checksum.
 func (f *File) header() ([]byte, error) {
 	metadata := maps.Clone(f.Metadata)
-	metadata["format_version"], metadata["checksum"] = strconv.Itoa(Format), blankChecksum
+	metadata["format_version"] = strconv.Itoa(Format)
+	metadata["checksum"] = blankChecksum
 	entries := map[string]any{"__metadata__": metadata}
 	start := 0
 	for _, name := range slices.Sorted(maps.Keys(f.Tensors)) {
@@ -160,7 +161,8 @@ func Decode(content []byte) (*File, error) {
 	}
 	end := 8 + int(binary.LittleEndian.Uint64(content))
 	var header map[string]json.RawMessage
-	f, body := NewFile(), content[end:]
+	f := NewFile()
+	body := content[end:]
 	if json.Unmarshal(content[8:end], &header) != nil || json.Unmarshal(header["__metadata__"], &f.Metadata) != nil {
 		return nil, errors.New("its header is damaged")
 	}
@@ -176,7 +178,8 @@ func Decode(content []byte) (*File, error) {
 		var e entry
 		err := json.Unmarshal(text, &e)
 		size := e.Offsets[1] - e.Offsets[0]
-		if total += size; err != nil || e.Offsets[0] < 0 || size < 0 || e.Offsets[1] < 0 || e.Offsets[1] > len(body) || total > len(body) {
+		total += size
+		if err != nil || e.Offsets[0] < 0 || size < 0 || e.Offsets[1] < 0 || e.Offsets[1] > len(body) || total > len(body) {
 			return nil, fmt.Errorf("its tensor %q is malformed", name)
 		}
 		t := Tensor{Shape: e.Shape}
@@ -187,7 +190,8 @@ func Decode(content []byte) (*File, error) {
 			t.F32 = make([]float32, size/4)
 			_, err = binary.Decode(body[e.Offsets[0]:], binary.LittleEndian, t.F32)
 		}
-		if f.Tensors[name] = t; err != nil {
+		f.Tensors[name] = t
+		if err != nil {
 			return nil, err
 		}
 	}

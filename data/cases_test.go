@@ -244,7 +244,8 @@ func TestEmptyRows(t *testing.T) {
 }
 
 func TestBooleansMatchTheirNumbers(t *testing.T) {
-	words, numbers := must(parse("b,x\nTRUE,1\nFALSE,2\n", Options{})), must(parse("b,x\n1,1\n0,2\n", Options{}))
+	words := must(parse("b,x\nTRUE,1\nFALSE,2\n", Options{}))
+	numbers := must(parse("b,x\n1,1\n0,2\n", Options{}))
 	both := Encoder{CategoryFeature(words, words.Columns[0], MaxLevels), must(NumberFeature(numbers, numbers.Columns[0], false))}
 	for _, table := range []*Table{words, numbers} {
 		if codes := must(both.Codes(table)); fmt.Sprint(codes) != "[[1 0] [1 0]]" {

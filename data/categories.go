@@ -26,7 +26,8 @@ func (s *spellings) keep(row int, cell string) {
 		if s.index == nil {
 			s.index = map[string]int16{}
 		}
-		code, cell = int16(len(s.texts)), strings.Clone(cell)
+		code = int16(len(s.texts))
+		cell = strings.Clone(cell)
 		s.index[cell], s.texts = code, append(s.texts, cell)
 	}
 	s.codes = append(padded(s.codes, row, -1), code)
@@ -40,11 +41,16 @@ func (s *spellings) label(row int, value float64) string {
 }
 
 func (c *cells) readCategories(col *Column, present int) {
-	col.Kind, col.Numbers, col.Codes = Category, nil, c.codes
-	renumbered, spaced := make([]int32, len(c.texts)), 0
+	col.Kind = Category
+	col.Numbers = nil
+	col.Codes = c.codes
+	renumbered := make([]int32, len(c.texts))
+	spaced := 0
 	for code, text := range c.texts {
-		if renumbered[code] = -1; !missingLabel(text) {
-			renumbered[code], col.Levels = int32(len(col.Levels)), append(col.Levels, text)
+		renumbered[code] = -1
+		if !missingLabel(text) {
+			renumbered[code] = int32(len(col.Levels))
+			col.Levels = append(col.Levels, text)
 		}
 		if strings.Contains(text, " ") {
 			spaced++
@@ -57,14 +63,16 @@ func (c *cells) readCategories(col *Column, present int) {
 		} else if !math.IsNaN(v) {
 			label := c.spellings.label(row, v)
 			if _, ok := numberCodes[label]; !ok {
-				numberCodes[label], col.Levels = int32(len(col.Levels)), append(col.Levels, label)
+				numberCodes[label] = int32(len(col.Levels))
+				col.Levels = append(col.Levels, label)
 			}
 			col.Codes[row] = numberCodes[label]
 		}
 	}
 	// A level that hardly recurs teaches a model nothing.
 	if levels := len(col.Levels); levels > 20 && 2*levels > present || levels >= 10 && levels == present {
-		if col.Kind = Identifier; 2*spaced > levels {
+		col.Kind = Identifier
+		if 2*spaced > levels {
 			col.Kind = Text
 		}
 		return
@@ -75,7 +83,9 @@ func (c *cells) readCategories(col *Column, present int) {
 // mergeSpellings gives a word that is typed in several ways its commonest spelling.
 // Short codes stay apart, since their case can matter, as in the genotypes Aa and aa.
 func mergeSpellings(col *Column) {
-	counts, commonest, keys := make([]int, len(col.Levels)), map[string]int{}, slices.Clone(col.Levels)
+	counts := make([]int, len(col.Levels))
+	commonest := map[string]int{}
+	keys := slices.Clone(col.Levels)
 	for _, code := range col.Codes {
 		if code >= 0 {
 			counts[code]++
@@ -93,7 +103,8 @@ func mergeSpellings(col *Column) {
 	merged := map[string]int32{}
 	for code, key := range keys {
 		if commonest[key] == code {
-			merged[key], levels = int32(len(levels)), append(levels, col.Levels[code])
+			merged[key] = int32(len(levels))
+			levels = append(levels, col.Levels[code])
 		}
 	}
 	for row := 0; row < len(col.Codes) && len(levels) < len(keys); row++ {

@@ -59,7 +59,8 @@ func (c *cells) addText(cell string) {
 			if !ok {
 				value = math.NaN()
 			}
-			if c.marksSeen[m]++; m == maybeComma || m == maybePoint && !c.typed {
+			c.marksSeen[m]++
+			if m == maybeComma || m == maybePoint && !c.typed {
 				c.marks = append(padded(c.marks, len(c.numbers), noMark), m)
 			}
 			c.addNumber(value)
@@ -68,7 +69,8 @@ func (c *cells) addText(cell string) {
 		if c.index == nil {
 			c.index = map[string]int32{}
 		}
-		code, cell = int32(len(c.texts)), strings.Clone(cell)
+		code = int32(len(c.texts))
+		cell = strings.Clone(cell)
 		c.index[cell], c.texts = code, append(c.texts, cell)
 	}
 	c.codes = append(padded(c.codes, len(c.numbers), -1), code)
@@ -196,14 +198,18 @@ func (c *cells) readDates(t *Table, col *Column, asked string, words int) bool {
 	var parser dateParser
 	orders := map[string][]float64{DayFirst: make([]float64, len(c.texts)), MonthFirst: make([]float64, len(c.texts))}
 	dayFirst, monthFirst := orders[DayFirst], orders[MonthFirst]
-	onlyDay, onlyMonth, failed, differs := 0, 0, 0, -1
+	onlyDay := 0
+	onlyMonth := 0
+	failed := 0
+	differs := -1
 	for code, text := range c.texts {
 		var ok bool
 		dayFirst[code], monthFirst[code], ok = parser.parse(text)
 		switch {
 		case missingNumber(text):
 		case !ok:
-			if failed++; failed > 20 && failed > code/2 {
+			failed++
+			if failed > 20 && failed > code/2 {
 				return false
 			}
 		case math.IsNaN(monthFirst[code]):
@@ -215,7 +221,8 @@ func (c *cells) readDates(t *Table, col *Column, asked string, words int) bool {
 		}
 	}
 	dotted := slices.ContainsFunc(c.texts, dottedDate.MatchString) && !slices.ContainsFunc(c.texts, slashedDate.MatchString)
-	switch c.order = cmp.Or(asked, c.order); {
+	c.order = cmp.Or(asked, c.order)
+	switch {
 	case c.order != "":
 	case onlyDay > onlyMonth:
 		c.order = DayFirst
@@ -227,7 +234,8 @@ func (c *cells) readDates(t *Table, col *Column, asked string, words int) bool {
 		c.order = map[bool]string{true: DayFirst, false: MonthFirst}[evenlySpaced(dayFirst)]
 	}
 
-	times, readings := make([]float64, t.Rows), orders[cmp.Or(c.order, DayFirst)]
+	times := make([]float64, t.Rows)
+	readings := orders[cmp.Or(c.order, DayFirst)]
 	var problem error
 	dates := 0
 	for row, code := range c.codes {
@@ -252,7 +260,9 @@ func (c *cells) readDates(t *Table, col *Column, asked string, words int) bool {
 	if 2*dates < words {
 		return false
 	}
-	col.Kind, col.Numbers, col.Problem = Time, times, problem
+	col.Kind = Time
+	col.Numbers = times
+	col.Problem = problem
 	if dotted && c.order == MonthFirst && onlyMonth == 0 { // to a run of format 1, dots always have the day first
 		col.storedAs = make([]string, t.Rows)
 		for row, code := range c.codes {

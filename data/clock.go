@@ -32,7 +32,8 @@ func (t *Table) timesOf(columns []*Column) (times []float64, dated bool, err err
 	if times, err = t.Numbers(columns[0]); err != nil {
 		return nil, false, err
 	}
-	if dated = columns[0].Kind == Time; !dated {
+	dated = columns[0].Kind == Time
+	if !dated {
 		times, dated = compactDates(times)
 	}
 	if len(columns) == 1 {
@@ -83,7 +84,9 @@ const partsOrder = "{time} takes the year, month, day, hour, minute and second i
 
 // joinTimes adds further columns to the first, which holds dates or else years.
 func (t *Table) joinTimes(columns []*Column, first []float64, dated bool) (times []float64, err error) {
-	if times, columns = slices.Clone(first), slices.Clone(columns); dated {
+	times = slices.Clone(first)
+	columns = slices.Clone(columns)
+	if dated {
 		columns = columns[1:]
 	} else {
 		count := min(len(columns), hourPart)
@@ -132,7 +135,9 @@ func (t *Table) calendarDays(columns []*Column) (times []float64, err error) {
 		if !parts.Complete(row) {
 			continue
 		}
-		year, month, day := int(parts[yearPart][row]), time.Month(parts[monthPart][row]), int(parts[dayPart][row])
+		year := int(parts[yearPart][row])
+		month := time.Month(parts[monthPart][row])
+		day := int(parts[dayPart][row])
 		if year < 100 {
 			year = firstShortYear + (year+2000-firstShortYear)%100
 		}

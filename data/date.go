@@ -132,7 +132,8 @@ func (l layout) parse(cell string) (dayFirst, monthFirst float64, ok bool) {
 		return days(t)
 	}
 	dayFirst = read(l.dayFirst)
-	if monthFirst = dayFirst; l.monthFirst != l.dayFirst {
+	monthFirst = dayFirst
+	if l.monthFirst != l.dayFirst {
 		monthFirst = read(l.monthFirst)
 	}
 	return dayFirst, monthFirst, !math.IsNaN(dayFirst) || !math.IsNaN(monthFirst)
@@ -177,7 +178,10 @@ var monthAndNumber = regexp.MustCompile(`^(\pL{3,9})-(\d\d)$`)
 // years: they step within a month, or run from the first to the end of one.
 func mayBeMonthsAndDays(texts []string) bool {
 	var month string
-	least, greatest, stays, changes := 99, 0, 0, 0
+	least := 99
+	greatest := 0
+	stays := 0
+	changes := 0
 	for _, text := range texts {
 		parts := monthAndNumber.FindStringSubmatch(text)
 		if parts == nil && missingNumber(text) {
@@ -186,7 +190,8 @@ func mayBeMonthsAndDays(texts []string) bool {
 			return false
 		}
 		number, _ := strconv.Atoi(parts[2])
-		least, greatest = min(least, number), max(greatest, number)
+		least = min(least, number)
+		greatest = max(greatest, number)
 		if parts[1] == month {
 			stays++
 		} else {
@@ -200,9 +205,11 @@ func mayBeMonthsAndDays(texts []string) bool {
 // evenlySpaced reports whether distinct times have about equal gaps, as months do.
 func evenlySpaced(times []float64) bool {
 	times = slices.Compact(slices.Sorted(slices.Values(slices.DeleteFunc(slices.Clone(times), math.IsNaN))))
-	least, most := math.Inf(1), 0.0
+	least := math.Inf(1)
+	most := 0.0
 	for i := 1; i < len(times); i++ {
-		least, most = min(least, times[i]-times[i-1]), max(most, times[i]-times[i-1])
+		least = min(least, times[i]-times[i-1])
+		most = max(most, times[i]-times[i-1])
 	}
 	return len(times) > 2 && most < 1.2*least
 }

@@ -34,7 +34,8 @@ func (t *Table) Describe() Description {
 		if m := momentsOf(c.Numbers); c.Numbers != nil {
 			s.Missing = t.Rows - m.count
 			if m.count > 0 {
-				s.Min, s.Max = c.Label(m.lowest), c.Label(m.highest)
+				s.Min = c.Label(m.lowest)
+				s.Max = c.Label(m.highest)
 			}
 			if m.count > 0 && c.Kind == Number && !math.IsInf(m.mean, 0) {
 				s.Mean = &m.mean

@@ -43,7 +43,9 @@ func NumberFeature(t *Table, c *Column, log bool) (Feature, error) {
 		}
 	}
 	m := momentsOf(values)
-	f.Mean, f.Scale, f.Flagged = m.mean, m.deviation, m.count < t.Rows
+	f.Mean = m.mean
+	f.Scale = m.deviation
+	f.Flagged = m.count < t.Rows
 	return f, err
 }
 
@@ -134,10 +136,13 @@ func (f Feature) codes(t *Table, c *Column) ([]float64, error) {
 		}
 		return values, err
 	}
-	exact, alike := map[string]float64{"": math.NaN()}, map[string]float64{}
+	exact := map[string]float64{"": math.NaN()}
+	alike := map[string]float64{}
 	for code, level := range f.Levels {
 		_, ambiguous := alike[matchKey(level)]
-		if exact[level], alike[matchKey(level)] = float64(code), float64(code); ambiguous {
+		exact[level] = float64(code)
+		alike[matchKey(level)] = float64(code)
+		if ambiguous {
 			alike[matchKey(level)] = math.NaN()
 		}
 	}

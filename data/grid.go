@@ -73,7 +73,8 @@ func (r *Reader) openGrid(spaced bool, read func() (record, error)) error {
 		if err := checkWidth(len(rec.cells)); err != nil {
 			return lineError{rec.line, err}
 		}
-		head, cells = append(head, rec.clone()), cells+len(rec.cells)
+		head = append(head, rec.clone())
+		cells = cells + len(rec.cells)
 	}
 	if len(head) == 0 {
 		return errors.New("the file is empty")
@@ -93,7 +94,8 @@ func (g *grid) start(head []record) error {
 	var stack headerStack
 	if asked := g.options.Header; asked != nil {
 		header = slices.IndexFunc(head, func(rec record) bool { return rec.line == *asked })
-		if first = header + 1; header < 0 && *asked != 0 {
+		first = header + 1
+		if header < 0 && *asked != 0 {
 			return setting.Errorf("{header} %d is not one of the first lines with text", *asked)
 		}
 	} else if header >= 0 {
@@ -101,7 +103,8 @@ func (g *grid) start(head []record) error {
 		header, first = stack.top, stack.end
 	}
 	g.queued = head[first:]
-	names, titles := numbered(g.width), first
+	names := numbered(g.width)
+	titles := first
 	if header >= 0 {
 		g.header, titles = head[header].cells, header
 		names = g.names()
@@ -257,7 +260,9 @@ func (g *grid) nextFilled() (record, error) {
 		case len(g.held) < headRows && g.mayBeFooter(rec.cells):
 			g.held = append(g.held, rec.clone())
 		case len(g.held) > 0:
-			g.queued, g.accepted, g.held = slices.Concat(g.held, []record{rec.clone()}, g.queued), len(g.held)+1, nil
+			g.queued = slices.Concat(g.held, []record{rec.clone()}, g.queued)
+			g.accepted = len(g.held) + 1
+			g.held = nil
 		default:
 			return rec, nil
 		}

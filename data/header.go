@@ -81,9 +81,11 @@ func shapeOf(head []record) *shape {
 	s := new(shape)
 	body := slices.DeleteFunc(slices.Clone(head), func(r record) bool { return strings.HasPrefix(r.cells[0], "#") })
 	body = body[len(body)/2:] // titles and headers come before
-	widths, balance := map[int]int{}, []int{}
+	widths := map[int]int{}
+	balance := []int{}
 	for _, r := range body {
-		if widths[len(r.cells)]++; widths[len(r.cells)] > widths[s.width] || widths[len(r.cells)] == widths[s.width] && len(r.cells) > s.width {
+		widths[len(r.cells)]++
+		if widths[len(r.cells)] > widths[s.width] || widths[len(r.cells)] == widths[s.width] && len(r.cells) > s.width {
 			s.width = len(r.cells)
 		}
 	}

@@ -54,7 +54,8 @@ func (r *Reader) openNPY(in io.Reader) error {
 	}
 	described := array.Header.Descr
 	element := strings.Trim(described.Type, "<>|='")
-	read, shape := arrayReaders[element], append(described.Shape, 1)
+	read := arrayReaders[element]
+	shape := append(described.Shape, 1)
 	if read == nil || len(shape) < 2 || len(shape) > 3 {
 		return fmt.Errorf("a table needs an array of numbers with one or two axes, not %q of shape %v", described.Type, described.Shape)
 	}

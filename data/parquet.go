@@ -62,7 +62,8 @@ func (r *Reader) parquetLeaves(group *parquet.Column) (columns []parquetColumn) 
 // parquetColumns puts pandas' index first, where its CSV files have it.
 func (r *Reader) parquetColumns(file *parquet.File) (columns []parquetColumn) {
 	rest := r.parquetLeaves(file.Root())
-	durations, halves := durationUnits(file), halfFloats(file)
+	durations := durationUnits(file)
+	halves := halfFloats(file)
 	for i, c := range rest {
 		rest[i].durationUnit = durations[c.name]
 		rest[i].isHalf = halves[c.leaf.Index()]

@@ -62,7 +62,8 @@ func parquetCell(column parquetColumn) func(*cells, parquet.Value) {
 			digits := big.NewInt(whole(v))
 			if t.Kind() == parquet.ByteArray || t.Kind() == parquet.FixedLenByteArray {
 				stored := v.ByteArray() // big-endian two's complement
-				if digits.SetBytes(stored); stored[0] >= 0x80 {
+				digits.SetBytes(stored)
+				if stored[0] >= 0x80 {
 					digits.Sub(digits, new(big.Int).Lsh(big.NewInt(1), uint(8*len(stored))))
 				}
 			}

@@ -225,12 +225,14 @@ func (r *Reader) setColumns(names []string) error {
 	if err := checkWidth(len(names)); err != nil {
 		return err
 	}
-	uses, verbatim := map[string]int{}, map[string]bool{}
+	uses := map[string]int{}
+	verbatim := map[string]bool{}
 	for _, name := range r.options.Verbatim {
 		verbatim[fold(name)] = true
 	}
 	for _, name := range names {
-		if uses[name]++; uses[name] > 1 && name != "" {
+		uses[name]++
+		if uses[name] > 1 && name != "" {
 			r.note("a second column %q is called \"%[1]s (%d)\"", name, uses[name])
 			name = fmt.Sprintf("%s (%d)", name, uses[name])
 		}
@@ -281,13 +283,15 @@ func (r *Reader) Next(limit int) (*Table, error) {
 			} else if err != nil {
 				return err
 			}
-			if t.lines = append(t.lines, int32(line)); t.Rows*len(r.columns) > MaxCells {
+			t.lines = append(t.lines, int32(line))
+			if t.Rows*len(r.columns) > MaxCells {
 				return fmt.Errorf("it has more than the limit of %d cells", MaxCells)
 			}
 		}
 		return nil
 	})
-	switch r.rows += t.Rows; {
+	r.rows += t.Rows
+	switch {
 	case err != nil:
 		return nil, err
 	case r.rows == 0:

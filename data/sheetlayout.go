@@ -203,8 +203,12 @@ func (s *sheetScan) start(element xml.StartElement) (err error) {
 		if name := attribute(element, "r"); name != "" {
 			s.column, _, err = excelize.CellNameToCoordinates(name)
 		}
-		s.style, s.storedType = attribute(element, "s"), attribute(element, "t")
-		s.hasFormula, s.hasValue, s.isEmpty, s.isZero = false, false, true, false
+		s.style = attribute(element, "s")
+		s.storedType = attribute(element, "t")
+		s.hasFormula = false
+		s.hasValue = false
+		s.isEmpty = true
+		s.isZero = false
 		return cmp.Or(err, checkWidth(s.column))
 	case "f":
 		s.hasFormula = true

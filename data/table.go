@@ -242,7 +242,9 @@ func (t *Table) Select(rows []int) *Table {
 	part := &Table{Source: t.Source, Rows: len(rows), Options: t.Options, lines: pick(t.lines, rows), storedTime: t.storedTime}
 	for _, c := range t.Columns {
 		copied := *c
-		copied.Numbers, copied.Codes, copied.Verbatim = pick(c.Numbers, rows), pick(c.Codes, rows), pick(c.Verbatim, rows)
+		copied.Numbers = pick(c.Numbers, rows)
+		copied.Codes = pick(c.Codes, rows)
+		copied.Verbatim = pick(c.Verbatim, rows)
 		copied.storedAs = pick(c.storedAs, rows)
 		part.Columns = append(part.Columns, &copied)
 	}

@@ -47,9 +47,11 @@ type meter struct {
 
 func (m *meter) Read(p []byte) (int, error) {
 	n, err := m.Reader.Read(p)
-	m.total, m.sinceRecord = m.total+int64(n), m.sinceRecord+int64(n)
+	m.total = m.total + int64(n)
+	m.sinceRecord = m.sinceRecord + int64(n)
 	if at := bytes.IndexByte(p[:n], 0); at >= 0 {
-		n, err = at, setting.Errorf("this is not text; for UTF-16 without a byte-order mark, say {encoding utf-16le}")
+		n = at
+		err = setting.Errorf("this is not text; for UTF-16 without a byte-order mark, say {encoding utf-16le}")
 	}
 	m.lines += int64(bytes.Count(p[:n], []byte{'\n'}))
 	m.quotes += int64(bytes.Count(p[:n], []byte{'"'}))
@@ -83,14 +85,18 @@ func (d delimiter) reader(in io.Reader) *csv.Reader {
 		in = replacing(in, '\t', ' ')
 	}
 	r := csv.NewReader(in)
-	r.Comma, r.LazyQuotes, r.FieldsPerRecord, r.TrimLeadingSpace = d.mark, true, -1, d.mark != '\t'
+	r.Comma = d.mark
+	r.LazyQuotes = true
+	r.FieldsPerRecord = -1
+	r.TrimLeadingSpace = d.mark != '\t'
 	return r
 }
 
 // fit scores a delimiter by how evenly it splits the sample, and how many of the
 // pieces are then numbers or dates.
 func (d delimiter) fit(sample []byte) float64 {
-	r, widths := d.reader(bytes.NewReader(sample)), map[int]int{}
+	r := d.reader(bytes.NewReader(sample))
+	widths := map[int]int{}
 	var rows, pieces, clean, best int
 	var parser dateParser
 	for rows < 100 {
@@ -104,13 +110,15 @@ func (d delimiter) fit(sample []byte) float64 {
 		if d.mark == ' ' {
 			fields = withoutTrailingBlanks(fields)
 		}
-		if rows++; len(fields) < 2 {
+		rows++
+		if len(fields) < 2 {
 			continue
 		}
 		widths[len(fields)]++
 		best = max(best, widths[len(fields)])
 		for _, field := range fields[:min(len(fields), 12)] {
-			if pieces++; classify(strings.TrimSpace(field), &parser) <= valueCell {
+			pieces++
+			if classify(strings.TrimSpace(field), &parser) <= valueCell {
 				clean++
 			}
 		}
@@ -139,10 +147,12 @@ func (r *Reader) openText(in io.Reader) error {
 	}
 	var text io.Reader = buffered
 	if bytes.Count(sample, []byte{'\r'}) > 2*bytes.Count(sample, []byte{'\n'}) && !bytes.Contains(sample, []byte("\r\n")) { // as Excel saves for old Macs
-		text, sample = replacing(text, '\r', '\n'), bytes.ReplaceAll(sample, []byte{'\r'}, []byte{'\n'})
+		text = replacing(text, '\r', '\n')
+		sample = bytes.ReplaceAll(sample, []byte{'\r'}, []byte{'\n'})
 	}
 
-	chosen, best := delimiter{"comma", ','}, 0.5
+	chosen := delimiter{"comma", ','}
+	best := 0.5
 	for _, d := range delimiters {
 		if r.options.asksFor(d) {
 			chosen = d
@@ -170,7 +180,8 @@ func (r *Reader) openText(in io.Reader) error {
 	records.ReuseRecord = true
 	return r.openGrid(chosen.mark == ' ', func() (record, error) {
 		fields, err := records.Read()
-		if metered.sinceRecord = 0; err != nil {
+		metered.sinceRecord = 0
+		if err != nil {
 			return record{}, err
 		}
 		line, column := records.FieldPos(0)
@@ -197,7 +208,8 @@ func swallowsRows(field string, mark rune, unpaired bool) bool {
 	if !broken {
 		return false
 	}
-	lines, numbers := strings.Split(strings.TrimSpace(rest), "\n"), 0
+	lines := strings.Split(strings.TrimSpace(rest), "\n")
+	numbers := 0
 	for _, line := range lines {
 		pieces := strings.Split(line, string(mark))
 		if len(pieces) > 1 && slices.ContainsFunc(pieces, isNumber) {

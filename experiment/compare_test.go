@@ -24,7 +24,8 @@ var oneState = train.Settings{State: []string{"x"}, Time: "t", ID: "id"}
 
 func TestComparisonIsMatchedAndResumes(t *testing.T) {
 	expect.Slow(t)
-	s, o := train.Settings{Target: []string{"y"}, Members: 2, Epochs: 60}, train.Options{Dir: t.TempDir()}
+	s := train.Settings{Target: []string{"y"}, Members: 2, Epochs: 60}
+	o := train.Options{Dir: t.TempDir()}
 	c := must(Compare(t.Context(), datatest.Curve(1, 400, datatest.NoisySine), s, Contest{}, o))
 	if c.Splits != 5 || len(c.Models) != len(model.Kinds) {
 		t.Fatalf("%d splits of %d models", c.Splits, len(c.Models))
@@ -53,7 +54,8 @@ func TestEachKindTakesItsOwnSettings(t *testing.T) {
 }
 
 func TestSplitsKeepEvenSpacing(t *testing.T) {
-	s, table := train.Settings{State: []string{"x"}, Dt: 0.1}, datatest.OU(0.5, 1, 50, 0.1).Sample(1)
+	s := train.Settings{State: []string{"x"}, Dt: 0.1}
+	table := datatest.OU(0.5, 1, 50, 0.1).Sample(1)
 	_, err := Contest{Splits: [][]int{{10, 20, 30}}}.split(table, s)
 	expect.Refused(t, err, "under Dt")
 	if splits := must(Contest{Splits: [][]int{{47, 48, 49}}}.split(table, s)); len(splits[0].Training) != 47 {

@@ -51,7 +51,8 @@ func (s *Sweep) rank(scores []*predict.Scores, failures []error) *Ranking {
 			row.Failures = append(row.Failures, s.options.Spelling.Sprintf("%s failed: %v", r.name, failures[i]))
 			continue
 		}
-		if losses[r.point] = append(losses[r.point], scores[i].Loss()); scores[i].Classification != nil {
+		losses[r.point] = append(losses[r.point], scores[i].Loss())
+		if scores[i].Classification != nil {
 			all.Score = "log_loss"
 		}
 		mean, standardError := meanAndError(losses[r.point])

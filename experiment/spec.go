@@ -46,7 +46,8 @@ func convert(from values, to any) error {
 }
 
 func readSpec(path string) (*spec, error) {
-	s, own := new(spec), values{}
+	s := new(spec)
+	own := values{}
 	if err := tomlfile.Read(path, &s.shared); err != nil {
 		return nil, err
 	}
@@ -85,7 +86,8 @@ func (s *spec) points() ([]values, error) {
 	if count < 1 || count > maxRuns {
 		return nil, fmt.Errorf("it makes %.0f runs, and a sweep has from 1 to %d", count, maxRuns)
 	}
-	points, rng := make([]values, max(1, s.Samples)), rand.New(rand.NewPCG(0, 0))
+	points := make([]values, max(1, s.Samples))
+	rng := rand.New(rand.NewPCG(0, 0))
 	for i := range points {
 		points[i] = values{}
 		for _, name := range slices.Sorted(maps.Keys(s.Random)) {

@@ -55,7 +55,8 @@ func OpenSweep(path string, o train.Options) (*Sweep, error) {
 	if err = cmp.Or(refuseZeros(s.shared), err); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	seeds, named := []values{{}}, map[string]bool{}
+	seeds := []values{{}}
+	named := map[string]bool{}
 	for i, seed := range s.Seeds {
 		seeds = append(seeds[:i], values{"seed": seed})
 	}
@@ -68,7 +69,8 @@ func OpenSweep(path string, o train.Options) (*Sweep, error) {
 			}
 			settings.Encoding = cmp.Or(o.Encoding, settings.Encoding)
 			if r := newRun(settings, len(s.varied), point); !named[r.name] {
-				named[r.name], s.runs = true, append(s.runs, r)
+				named[r.name] = true
+				s.runs = append(s.runs, r)
 			}
 		}
 		if len(s.runs) > before {
@@ -140,7 +142,8 @@ func (s *Sweep) fit(ctx context.Context, r run, o train.Options) (*predict.Score
 	if err != nil {
 		return nil, err
 	}
-	o.Dir, o.Resume = s.dir(r), true
+	o.Dir = s.dir(r)
+	o.Resume = true
 	o.Brief.ReadsLike = s.readsLike
 	result, err := train.Fit(ctx, table, r.settings, o)
 	if err != nil {

@@ -34,7 +34,9 @@ func training() *data.Table {
 	rng := rand.New(rand.NewPCG(1, 1))
 	text := "x,size,site,y,z\n"
 	for row := range 150 {
-		x, size, site := rng.NormFloat64(), math.Exp(rng.NormFloat64()), rng.IntN(3)
+		x := rng.NormFloat64()
+		size := math.Exp(rng.NormFloat64())
+		site := rng.IntN(3)
 		y := math.Sin(x) + float64(site) + 0.2*rng.NormFloat64()
 		if row%10 == 0 {
 			x = math.NaN()
@@ -48,7 +50,9 @@ func training() *data.Table {
 var queries = csv("x,size,site,y,z\n0.3,2,a,1,2\n,0.5,c,2,1\n-1,1,unseen,0,3\n")
 
 func fitted(t *testing.T, s train.Settings) *predict.Model {
-	s.Epochs, s.Width, s.Members = 15, 5, 2
+	s.Epochs = 15
+	s.Width = 5
+	s.Members = 2
 	return must(train.Fit(t.Context(), training(), s, train.Options{})).Model
 }
 
@@ -81,7 +85,8 @@ func TestONNXGivesTheMomentsOfTheLaw(t *testing.T) {
 		{Model: model.ResNet},
 		{Model: model.Linear},
 	} {
-		s.Target, s.Log = []string{"y", "z"}, []string{"size", "z"}
+		s.Target = []string{"y", "z"}
+		s.Log = []string{"size", "z"}
 		m := fitted(t, s)
 		var means, deviations []float64
 		for _, p := range must(m.Predict(queries, predict.Request{})) {

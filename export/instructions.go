@@ -55,9 +55,11 @@ func (b *builder) print(lowered *program.Program, input string, r run) (string, 
 }
 
 func (t *translation) matrix(m *program.Matrix, flat bool) string {
-	use, size := matrixUse{*m, flat}, m.Rows*m.Columns
+	use := matrixUse{*m, flat}
+	size := m.Rows * m.Columns
 	if t.matrices[use] == "" {
-		values, shape := t.weights, []int{m.Rows, m.Columns}
+		values := t.weights
+		shape := []int{m.Rows, m.Columns}
 		if m.Constant {
 			values = graph.Convert[float32](t.Constants)
 		}
@@ -84,7 +86,9 @@ func (t *translation) phase(phase program.Phase, step int) error {
 }
 
 func (t *translation) instruction(in program.Instruction, step int) (string, error) {
-	x, y, z := t.names[in.In[0]], t.names[in.In[1]], t.names[in.In[2]]
+	x := t.names[in.In[0]]
+	y := t.names[in.In[1]]
+	z := t.names[in.In[2]]
 	switch {
 	case in.Op == program.Map:
 		return t.mapped(in, x, y, z), nil
@@ -130,10 +134,13 @@ func (t *translation) where(mask, x, y string) string {
 }
 
 func (t *translation) route(x string, r *graph.Routing) string {
-	picks, present, widest := make([]int64, len(r.Ends)), make([]float32, len(r.Ends)), 0
+	picks := make([]int64, len(r.Ends))
+	present := make([]float32, len(r.Ends))
+	widest := 0
 	for c := range r.Ends {
 		for _, source := range r.Of(c) {
-			picks[c], present[c] = int64(source), 1
+			picks[c] = int64(source)
+			present[c] = 1
 		}
 		widest = max(widest, len(r.Of(c)))
 	}

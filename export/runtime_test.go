@@ -164,7 +164,8 @@ func concat(in []array, axis int) array {
 		}
 	}
 	return fill(with(in[0].shape, axis, total), func(index []int) float64 {
-		i, part := along(index, axis), 0
+		i := along(index, axis)
+		part := 0
 		for ; i >= along(in[part].shape, axis); part++ {
 			i -= along(in[part].shape, axis)
 		}
@@ -195,7 +196,9 @@ func apply(op string, in []array, axis int) array {
 			return x.at(with(i, axis, picks[along(i, axis)]))
 		})
 	case "Slice":
-		from, to, axis := in[1].integers()[0], in[2].integers()[0], in[3].integers()[0]
+		from := in[1].integers()[0]
+		to := in[2].integers()[0]
+		axis := in[3].integers()[0]
 		return fill(with(x.shape, axis, to-from), func(i []int) float64 { return x.at(with(i, axis, from+along(i, axis))) })
 	case "ReduceMean":
 		return fill(with(x.shape, axis, 1), func(i []int) (mean float64) {

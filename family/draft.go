@@ -102,7 +102,11 @@ func (d *Draft) Resolve(spec *model.Spec, defaults Defaults) (err error) {
 		s.Paths = 1
 	}
 
-	spec.Kind, spec.Noise, spec.Solver, spec.Steps, spec.MaxGrowth = s.Model, s.Noise, s.Solver, s.Steps, s.MaxGrowth
+	spec.Kind = s.Model
+	spec.Noise = s.Noise
+	spec.Solver = s.Solver
+	spec.Steps = s.Steps
+	spec.MaxGrowth = s.MaxGrowth
 	spec.Drift = model.MLP{Width: cmp.Or(s.Width, defaults.Width), Depth: s.Depth, Activation: s.Activation}
 	sde := *spec
 	sde.Kind = model.SDE

@@ -125,7 +125,8 @@ type Transpose struct{}
 
 // Transpose transposes a parameter. Gorgonia's own mishandles single rows.
 func (g *Graph) Transpose(w *Node) *Node {
-	rows, columns := w.Shape()[0], Width(w)
+	rows := w.Shape()[0]
+	columns := Width(w)
 	return Custom{
 		Meaning: Transpose{}, Rows: columns, Columns: rows,
 		Compute: func(out []float64, in [][]float64) error {

@@ -67,7 +67,8 @@ func (op *customOp) InferShape(...gorgonia.DimSizer) (tensor.Shape, error) {
 }
 
 func (op *customOp) Do(values ...gorgonia.Value) (gorgonia.Value, error) {
-	operands, out := make([][]float64, len(values)), make([]float64, op.Rows*op.Columns)
+	operands := make([][]float64, len(values))
+	out := make([]float64, op.Rows*op.Columns)
 	for i, v := range values {
 		operands[i] = Numbers(v)
 	}

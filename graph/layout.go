@@ -64,7 +64,8 @@ func (l *Layout) declare(name string, rows, columns int, init Init) {
 
 // Initial draws starting weights.
 func (l *Layout) Initial(seed uint64) []float32 {
-	rng, weights := rand.New(rand.NewPCG(seed, 0)), make([]float32, l.Size)
+	rng := rand.New(rand.NewPCG(seed, 0))
+	weights := make([]float32, l.Size)
 	for _, p := range l.Parameters {
 		for i := range p.Size() {
 			value := p.Init.Spread * rng.NormFloat64()

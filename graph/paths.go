@@ -75,7 +75,8 @@ func MixRow[T float32 | float64](m Mix, out, paths []T) {
 func (g *Graph) Mix(x *Node, m Mix) *Node {
 	width := Width(x)
 	op := Custom{Meaning: m, Rows: g.lanes, Columns: width, Compute: func(out []float64, in [][]float64) error {
-		paths, mixed := make([]float64, g.paths), make([]float64, g.paths)
+		paths := make([]float64, g.paths)
+		mixed := make([]float64, g.paths)
 		for first := 0; first < len(out); first += g.paths * width {
 			for c := range width {
 				for p := range paths {

@@ -96,7 +96,8 @@ func (g *Graph) Columns(x *Node, first, count int) *Node {
 
 // Split cuts x into values of the given widths. A width of zero gives nil.
 func (g *Graph) Split(x *Node, widths ...int) []*Node {
-	parts, first := make([]*Node, len(widths)), 0
+	parts := make([]*Node, len(widths))
+	first := 0
 	for i, width := range widths {
 		if width > 0 {
 			parts[i] = g.Columns(x, first, width)
@@ -122,14 +123,16 @@ func (g *Graph) Join(parts ...*Node) *Node {
 	total, offset := 0, 0
 	for _, part := range parts {
 		if part != nil {
-			placed, total = append(placed, part), total+Width(part)
+			placed = append(placed, part)
+			total = total + Width(part)
 		}
 	}
 	if len(placed) == 1 {
 		return placed[0]
 	}
 	for i, part := range placed {
-		placed[i], offset = g.Route(part, Placing(Width(part), total, offset)), offset+Width(part)
+		placed[i] = g.Route(part, Placing(Width(part), total, offset))
+		offset = offset + Width(part)
 	}
 	return g.Add(placed[0], placed[1:]...)
 }

@@ -10,7 +10,9 @@ type Select struct{}
 // times a NaN slope is still NaN.
 func (g *Graph) Select(mask, x, y *Node) *Node {
 	width := max(Width(mask), Width(x), Width(y))
-	mask, x, y = g.widened(mask, width), g.widened(x, width), g.widened(y, width)
+	mask = g.widened(mask, width)
+	x = g.widened(x, width)
+	y = g.widened(y, width)
 	return Custom{
 		Meaning: Select{}, Rows: g.lanes, Columns: width, Fixed: 1,
 		Compute: func(out []float64, in [][]float64) error {

@@ -60,7 +60,9 @@ func (l Law) integratedCRPS(y float64) (total float64) {
 			middle := min(max((lastCDF+cdf)/2+(x-lastX)*(lastSlope-slope)/8, lastCDF), cdf)
 			total += (x - lastX) * (square(lastCDF-step) + 4*square(middle-step) + square(cdf-step)) / 6
 		}
-		lastX, lastCDF, lastSlope = x, cdf, slope
+		lastX = x
+		lastCDF = cdf
+		lastSlope = slope
 	}
 	return total
 }

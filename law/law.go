@@ -35,7 +35,9 @@ func bump(tail int, t float64) (cdf, density float64) {
 		return math.Erfc(-t/math.Sqrt2) / 2, math.Exp(-t*t/2) / (math.Sqrt2 * math.SqrtPi)
 	}
 	inverse := 1 / math.Sqrt(float64(tail)+t*t)
-	squaredCos, term, sum := float64(tail)*inverse*inverse, 1.0, 1.0
+	squaredCos := float64(tail) * inverse * inverse
+	term := 1.0
+	sum := 1.0
 	for _, ratio := range bumpRatios[:tail/2-1] {
 		term *= squaredCos * ratio
 		sum += term
@@ -111,7 +113,8 @@ func (l Law) LogDensity(y float64) float64 {
 		for _, centre := range l.Centres {
 			t = min(t, math.Abs(z-centre)/l.Width)
 		}
-		if logDensity = distuv.UnitNormal.LogProb(t); l.Tail > 0 {
+		logDensity = distuv.UnitNormal.LogProb(t)
+		if l.Tail > 0 {
 			logDensity = distuv.StudentsT{Sigma: 1, Nu: float64(l.Tail)}.LogProb(t)
 		}
 		logDensity -= math.Log(l.Width * float64(len(l.Centres)))
@@ -126,7 +129,8 @@ func (l Law) LogDensity(y float64) float64 {
 func (l Law) Quantile(p float64) float64 {
 	// By Chebyshev's inequality the quantile lies within these.
 	mean, deviation := l.innerMoments()
-	low, high := mean-deviation/math.Sqrt(p), mean+deviation/math.Sqrt(1-p)
+	low := mean - deviation/math.Sqrt(p)
+	high := mean + deviation/math.Sqrt(1-p)
 	z := mean + 0.55*deviation*math.Log(p/(1-p))
 	for range 200 {
 		cdf, density := l.mixture(z)

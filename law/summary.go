@@ -61,10 +61,12 @@ func Summarise(means, variances []float64, members, bins int) (s Summary) {
 // take longer than their paths did, so it deals them into buckets of equal width and sorts
 // only those that a cut falls in.
 func binSums(values []float64, bins int) []float64 {
-	n, low := len(values), floats.Min(values)
+	n := len(values)
+	low := floats.Min(values)
 	perUnit := float64(n-1) / max(floats.Max(values)-low, 1e-300)
 	bucket := func(v float64) int { return int((v - low) * perUnit) }
-	starts, dealt := make([]int32, n+1), make([]float64, n)
+	starts := make([]int32, n+1)
+	dealt := make([]float64, n)
 	for _, v := range values {
 		starts[bucket(v)]++
 	}

@@ -33,7 +33,8 @@ func (n Diffusion) sum(diagonal, matrix func() *graph.Node) *graph.Node {
 
 // Kick is g·w. With both parts, w has 2d columns.
 func (n Diffusion) Kick(w *graph.Node) *graph.Node {
-	g, d := n.Graph, n.dim()
+	g := n.Graph
+	d := n.dim()
 	return n.sum(
 		func() *graph.Node { return g.Mul(n.Diagonal, g.Columns(w, 0, d)) },
 		func() *graph.Node { return g.MatVec(n.Matrix, g.Columns(w, graph.Width(w)-d, d)) },
@@ -42,7 +43,8 @@ func (n Diffusion) Kick(w *graph.Node) *graph.Node {
 
 // Along is vᵀav.
 func (n Diffusion) Along(v *graph.Node) *graph.Node {
-	g, d := n.Graph, n.dim()
+	g := n.Graph
+	d := n.dim()
 	return g.Sum(n.sum(
 		func() *graph.Node { return g.Square(g.Mul(n.Diagonal, v)) },
 		func() *graph.Node {
@@ -53,7 +55,8 @@ func (n Diffusion) Along(v *graph.Node) *graph.Node {
 
 // Variances is the diagonal of a.
 func (n Diffusion) Variances() *graph.Node {
-	g, d := n.Graph, n.dim()
+	g := n.Graph
+	d := n.dim()
 	return n.sum(
 		func() *graph.Node { return g.Square(n.Diagonal) },
 		func() *graph.Node { return g.Route(g.Square(n.Matrix), graph.Summing(d*d, d)) },
@@ -62,7 +65,8 @@ func (n Diffusion) Variances() *graph.Node {
 
 // Covariance is all of a, by rows.
 func (n Diffusion) Covariance() *graph.Node {
-	g, d := n.Graph, n.dim()
+	g := n.Graph
+	d := n.dim()
 	return n.sum(
 		func() *graph.Node {
 			return g.Route(g.Square(n.Diagonal), graph.NewRouting(d*d, d, func(j int) []int { return []int{j*d + j} }).Transposed())

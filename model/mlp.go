@@ -51,7 +51,8 @@ func (m MLP) Apply(g *graph.Graph, name string, x *graph.Node, head Head) *graph
 	sharpness := cmp.Or(m.Sharpness, 1)
 	for layer := range m.Depth {
 		x = m.dense(g, hiddenName(name, layer), x, m.Width, sharpness, graph.Init{Spread: hiddenBiasSpread * sharpness * sharpness})
-		x, sharpness = activations[m.Activation].apply(g, x), 1
+		x = activations[m.Activation].apply(g, x)
+		sharpness = 1
 	}
 	return m.dense(g, name+".out", x, head.Outputs, head.Gain, graph.Init{Mean: head.Bias})
 }

@@ -16,11 +16,13 @@ type Root struct {
 
 // Root factors a by Cholesky's method, one column at a time.
 func (n Diffusion) Root() Root {
-	g, d := n.Graph, n.dim()
+	g := n.Graph
+	d := n.dim()
 	if n.Matrix == nil {
 		return Root{g: g, diagonal: n.Diagonal}
 	}
-	root, pivots := Root{g: g}, make([]*graph.Node, d)
+	root := Root{g: g}
+	pivots := make([]*graph.Node, d)
 	for j := range d {
 		column := g.MatVec(g.Columns(n.Matrix, j*d, (d-j)*d), g.Columns(n.Matrix, j*d, d))
 		if j > 0 {
@@ -36,7 +38,8 @@ func (n Diffusion) Root() Root {
 		if n.Diagonal != nil {
 			square = g.Add(square, g.Square(g.Columns(n.Diagonal, j, 1)))
 		}
-		if pivots[j] = g.Sqrt(square); j < d-1 {
+		pivots[j] = g.Sqrt(square)
+		if j < d-1 {
 			column = g.Join(pivots[j], g.Div(g.Columns(column, 1, d-j-1), pivots[j]))
 		} else {
 			column = pivots[j]
@@ -52,7 +55,8 @@ func (r Root) Times(w *graph.Node) *graph.Node {
 	if r.columns == nil {
 		return r.g.Mul(r.diagonal, w)
 	}
-	d, terms := len(r.columns), make([]*graph.Node, len(r.columns))
+	d := len(r.columns)
+	terms := make([]*graph.Node, len(r.columns))
 	for j, column := range r.columns {
 		terms[j] = r.g.Route(r.g.Mul(column, r.g.Columns(w, j, 1)), graph.Placing(d-j, d, j))
 	}

@@ -46,13 +46,15 @@ func (p *page) chart(title, x, y, caption string) *chart {
 		if runes := []rune(label); len(runes) > 48 {
 			label = string(runes[:47]) + "…"
 		}
-		axis.Label.Text, axis.Tick.Marker = strings.Join(strings.Fields(label), " "), plot.TickerFunc(roundTicks)
+		axis.Label.Text = strings.Join(strings.Fields(label), " ")
+		axis.Tick.Marker = plot.TickerFunc(roundTicks)
 		axis.Label.TextStyle.Font = font.Font{Typeface: "Liberation", Variant: "Sans", Size: 12}
 		axis.Tick.Label.Font = font.Font{Typeface: "Liberation", Variant: "Sans", Size: 11}
 		axis.Label.Padding = 4
 	}
 	grid := plotter.NewGrid()
-	grid.Horizontal.Color, grid.Vertical.Color = color.Gray{0xe8}, color.Gray{0xe8}
+	grid.Horizontal.Color = color.Gray{0xe8}
+	grid.Vertical.Color = color.Gray{0xe8}
 	c.plot.Add(grid)
 	p.Figures = append(p.Figures, c)
 	return c
@@ -76,8 +78,10 @@ func roundTicks(low, high float64) (ticks []plot.Tick) {
 
 // logarithmic labels an axis at powers of base.
 func logarithmic(axis *plot.Axis, base float64) {
-	axis.Scale, axis.Tick.Marker = plot.LogScale{}, plot.TickerFunc(func(low, high float64) (ticks []plot.Tick) {
-		first, last := math.Ceil(math.Log(low)/math.Log(base)-1e-9), math.Log(high)/math.Log(base)+1e-9
+	axis.Scale = plot.LogScale{}
+	axis.Tick.Marker = plot.TickerFunc(func(low, high float64) (ticks []plot.Tick) {
+		first := math.Ceil(math.Log(low)/math.Log(base) - 1e-9)
+		last := math.Log(high)/math.Log(base) + 1e-9
 		for power := first; power <= last; power += math.Ceil((last - first + 0.1) / 9) {
 			ticks = append(ticks, plot.Tick{Value: math.Pow(base, power), Label: strconv.FormatFloat(math.Pow(base, power), 'g', 5, 64)})
 		}
@@ -127,7 +131,8 @@ func (c *chart) band(name string, colour color.NRGBA, xs, low, high []float64) {
 // SVG draws the chart. gonum escapes the text in it.
 func (c *chart) SVG() (template.HTML, error) {
 	if y := &c.plot.Y; c.logY && y.Min <= y.Max {
-		y.Min, y.Max = math.Pow(10, math.Floor(math.Log10(y.Min))), math.Pow(10, math.Floor(math.Log10(y.Max))+1)
+		y.Min = math.Pow(10, math.Floor(math.Log10(y.Min)))
+		y.Max = math.Pow(10, math.Floor(math.Log10(y.Max))+1)
 	} else if c.logY {
 		return "", nil
 	}
@@ -144,5 +149,7 @@ func (c *chart) named(labels []string) {
 	for i, label := range labels {
 		ticks = append(ticks, plot.Tick{Value: float64(i), Label: label})
 	}
-	c.plot.X.Tick.Marker, c.plot.X.Min, c.plot.X.Max = ticks, -0.5, float64(len(labels))-0.5
+	c.plot.X.Tick.Marker = ticks
+	c.plot.X.Min = -0.5
+	c.plot.X.Max = float64(len(labels)) - 0.5
 }

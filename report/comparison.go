@@ -11,7 +11,9 @@ import (
 
 func (p *page) comparison(all *experiment.Comparison) {
 	table := prose.Comparison(all)
-	p.Title, p.Verdict, table.Text = "Models compared on "+filepath.Base(all.Data), table.Text, nil
+	p.Title = "Models compared on " + filepath.Base(all.Data)
+	p.Verdict = table.Text
+	table.Text = nil
 	p.Before = []prose.Section{table}
 	for _, score := range all.ScoreNames() {
 		caption := map[string]string{"accuracy": "Higher is better.", "coverage90": "It should be near 0.9."}[score]
@@ -25,7 +27,8 @@ func (p *page) comparison(all *experiment.Comparison) {
 			kinds = append(kinds, m.Model)
 		}
 		means := column(all.Models, func(m experiment.Standing) float64 { mean, _ := m.Score(score); return mean })
-		if c.named(kinds); c.plot.Y.Min > 0 && slices.Max(means) > 5*slices.Min(means) { // one poor model would flatten the rest
+		c.named(kinds)
+		if c.plot.Y.Min > 0 && slices.Max(means) > 5*slices.Min(means) { // one poor model would flatten the rest
 			c.logScale()
 		}
 	}

@@ -41,7 +41,8 @@ func spanOf(values []float64, count int) []float64 {
 // driftAndNoise draws the model over averages of the increments in bins of one state. With
 // further inputs, the model is averaged over the same bins, so that like is compared with like.
 func (p *page) driftAndNoise(m *series.Model, k int, atSample []predict.Local) error {
-	sample, name := overview(m), m.Targets[k].Name
+	sample := overview(m)
+	name := m.Targets[k].Name
 	order := make([]int, sample.Len())
 	floats.Argsort(slices.Clone(sample.From[k]), order)
 	bins := slices.Collect(slices.Chunk(order, max(5, (len(order)+15)/16)))
@@ -53,7 +54,8 @@ func (p *page) driftAndNoise(m *series.Model, k int, atSample []predict.Local) e
 	}
 	move := func(row int) float64 { return sample.Targets[k][row] - sample.From[k][row] }
 	centres := perTime(func(row int) float64 { return sample.Gap[row] * sample.From[k][row] })
-	grid, drifts := centres, perTime(func(row int) float64 { return sample.Gap[row] * atSample[row].Drift[k] })
+	grid := centres
+	drifts := perTime(func(row int) float64 { return sample.Gap[row] * atSample[row].Drift[k] })
 	noises := column(perTime(func(row int) float64 {
 		return sample.Gap[row] * atSample[row].Diffusion[k] * atSample[row].Diffusion[k]
 	}), math.Sqrt)
@@ -66,7 +68,8 @@ func (p *page) driftAndNoise(m *series.Model, k int, atSample []predict.Local) e
 		if err != nil {
 			return err
 		}
-		drifts, noises = column(locals, func(l predict.Local) float64 { return l.Drift[k] }), column(locals, func(l predict.Local) float64 { return l.Diffusion[k] })
+		drifts = column(locals, func(l predict.Local) float64 { return l.Drift[k] })
+		noises = column(locals, func(l predict.Local) float64 { return l.Diffusion[k] })
 	}
 
 	c := p.chart("Drift of "+name, name, name+" per time", caption)
@@ -83,7 +86,8 @@ func (p *page) driftAndNoise(m *series.Model, k int, atSample []predict.Local) e
 func (p *page) phasePortrait(m *series.Model, analysed *analysis.Result) error {
 	const side = 15
 	sample := series.TransitionsOf(m.Sample.Overview.Thin(1200))
-	xs, ys := spanOf(sample.From[0], side), spanOf(sample.From[1], side)
+	xs := spanOf(sample.From[0], side)
+	ys := spanOf(sample.From[1], side)
 	states := map[int][]float64{0: slices.Repeat(xs, side)}
 	for _, y := range ys {
 		states[1] = append(states[1], slices.Repeat([]float64{y}, side)...)
@@ -104,7 +108,8 @@ func (p *page) phasePortrait(m *series.Model, analysed *analysis.Result) error {
 		u, v := scale*l.Drift[0]/cellX, scale*l.Drift[1]/cellY
 		var arrowX, arrowY []float64
 		for _, point := range [][2]float64{{-0.5, 0}, {0.5, 0}, {0.2, 0.15}, {0.5, 0}, {0.2, -0.15}} { // along the arrow, and across it
-			arrowX, arrowY = append(arrowX, l.State[0]+cellX*(point[0]*u-point[1]*v)), append(arrowY, l.State[1]+cellY*(point[0]*v+point[1]*u))
+			arrowX = append(arrowX, l.State[0]+cellX*(point[0]*u-point[1]*v))
+			arrowY = append(arrowY, l.State[1]+cellY*(point[0]*v+point[1]*u))
 		}
 		c.line("drift", faded(blue, 0xb0), arrowX, arrowY)
 	}

@@ -75,7 +75,8 @@ func (p *page) seriesVerdict(m *series.Model, analysed *analysis.Result) {
 // fan forecasts from the start of the longest held-out series, and shows what then happened.
 func (p *page) fan(m *series.Model) error {
 	held := series.TransitionsOf(m.Sample.HeldOut)
-	counts, best := map[float64]int{}, held.Series[0]
+	counts := map[float64]int{}
+	best := held.Series[0]
 	for _, id := range held.Series {
 		counts[id]++
 		if counts[id] > counts[best] {
@@ -99,7 +100,8 @@ func (p *page) fan(m *series.Model) error {
 		ahead := func(level float64) []float64 {
 			return append([]float64{seen.From[k][0]}, column(predictions, func(p predict.Prediction) float64 { return p.Laws[k].Quantile(level) })...)
 		}
-		c, horizons := p.chart("Forecast of "+m.Targets[k].Name, "time ahead ("+m.Timing.Unit()+")", m.Targets[k].Name, "From the start of a held-out stretch."), append([]float64{0}, rows.Gap...)
+		c := p.chart("Forecast of "+m.Targets[k].Name, "time ahead ("+m.Timing.Unit()+")", m.Targets[k].Name, "From the start of a held-out stretch.")
+		horizons := append([]float64{0}, rows.Gap...)
 		c.band("90% interval", faded(blue, 0x28), horizons, ahead(0.05), ahead(0.95))
 		c.band("50% interval", faded(blue, 0x48), horizons, ahead(0.25), ahead(0.75))
 		c.line("median", blue, horizons, ahead(0.5))
@@ -114,7 +116,8 @@ func (p *page) longRun(all []analysis.LongRun) {
 		steps := func(sorted []float64) (xs, heights []float64) {
 			for i := 1; i < len(edges); i++ {
 				height := (stat.CDF(edges[i], stat.Empirical, sorted, nil) - stat.CDF(edges[i-1], stat.Empirical, sorted, nil)) / (edges[i] - edges[i-1])
-				xs, heights = append(xs, edges[i-1], edges[i]), append(heights, height, height)
+				xs = append(xs, edges[i-1], edges[i])
+				heights = append(heights, height, height)
 			}
 			return xs, heights
 		}

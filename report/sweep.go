@@ -13,7 +13,8 @@ import (
 )
 
 func (p *page) sweep(all *experiment.Ranking) {
-	p.Title, p.Before = "A sweep on "+filepath.Base(all.Data), []prose.Section{prose.Sweep(all)}
+	p.Title = "A sweep on " + filepath.Base(all.Data)
+	p.Before = []prose.Section{prose.Sweep(all)}
 	best := all.Choices[0]
 	if best.Score == nil {
 		p.conclude("Every run failed.")
@@ -46,7 +47,8 @@ func (p *page) sweep(all *experiment.Ranking) {
 			c.named(labels)
 		} else if slices.Min(xs) > 0 && slices.Max(xs) > 30*slices.Min(xs) {
 			logarithmic(&c.plot.X, 10)
-			c.plot.X.Min, c.plot.X.Max = slices.Min(xs), slices.Max(xs) // failed runs have no points to span it
+			c.plot.X.Min = slices.Min(xs)
+			c.plot.X.Max = slices.Max(xs) // failed runs have no points to span it
 		}
 	}
 }

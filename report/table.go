@@ -46,8 +46,10 @@ func (p *page) table(m *predict.Model, analysed *analysis.Result) error {
 
 func (p *page) numbers(m *predict.Model, rows *family.Rows, predictions []predict.Prediction) {
 	for k, f := range m.Targets[:min(len(m.Targets), shownTargets)] {
-		observed, means := rows.Targets[k], column(predictions, func(p predict.Prediction) float64 { mean, _ := p.Laws[k].Moments(); return mean })
-		miss, deviation := floats.Distance(observed, means, 2)/math.Sqrt(float64(len(means))), stat.PopStdDev(observed, nil)
+		observed := rows.Targets[k]
+		means := column(predictions, func(p predict.Prediction) float64 { mean, _ := p.Laws[k].Moments(); return mean })
+		miss := floats.Distance(observed, means, 2) / math.Sqrt(float64(len(means)))
+		deviation := stat.PopStdDev(observed, nil)
 		if explained := 1 - miss*miss/(deviation*deviation); explained > 0.02 {
 			p.conclude("On rows that it did not train on, the model misses %s by about %s, where always guessing the average misses by %s. It explains %.1f%% of the variance.",
 				f.Name, prose.Number(miss), prose.Number(deviation), 100*explained)
@@ -89,7 +91,9 @@ func (p *page) classes(m *predict.Model, rows *family.Rows, predictions []predic
 		confusion[[2]int{class, floats.MaxIdx(prediction.Probabilities)}]++
 		for k, probability := range prediction.Probabilities {
 			bin := min(bins-1, int(probability*bins))
-			if stated[bin], count[bin] = stated[bin]+probability, count[bin]+1; k == class {
+			stated[bin] = stated[bin] + probability
+			count[bin] = count[bin] + 1
+			if k == class {
 				happened[bin]++
 			}
 		}
@@ -124,7 +128,8 @@ func (p *page) samplePaths(m *predict.Model, rows *family.Rows) error {
 	if m.Classes() == nil {
 		c.Caption += " Dots are observed values."
 	}
-	order, times := make([]int, rows.Len()), floats.Span(make([]float64, steps+1), 0, 1)
+	order := make([]int, rows.Len())
+	times := floats.Span(make([]float64, steps+1), 0, 1)
 	floats.Argsort(slices.Clone(rows.Targets[0]), order)
 	for i, colour := range []color.NRGBA{blue, green, orange} {
 		row := order[(1+4*i)*len(order)/10]
@@ -154,9 +159,11 @@ func (p *page) maurey(m *predict.Model, result *analysis.Maurey) {
 func (p *page) actions(pairs []analysis.Pair) {
 	pairs = slices.SortedFunc(slices.Values(pairs), func(a, b analysis.Pair) int { return cmp.Compare(a.Action.Action, b.Action.Action) })
 	c := p.chart("The action between its bounds", "held-out rows, by action", "action", "The least noise effort that takes a row to its observed target.").logScale()
-	ranks, lower := make([]float64, len(pairs)), make([]float64, len(pairs))
+	ranks := make([]float64, len(pairs))
+	lower := make([]float64, len(pairs))
 	for i, pair := range pairs {
-		if ranks[i] = float64(i + 1); pair.Lower > 1e-4*pair.Action.Action {
+		ranks[i] = float64(i + 1)
+		if pair.Lower > 1e-4*pair.Action.Action {
 			lower[i] = pair.Lower
 		}
 	}

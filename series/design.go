@@ -83,7 +83,9 @@ func describe(d *family.Draft, t Transitions, timing *Timing) {
 
 // resolve settles the settings that are left open, and the architecture with them.
 func resolve(d *family.Draft, own *stored, longGap float64, transitions int) error {
-	s, a, states := &d.Settings, &own.Architecture, len(d.Info.Targets)
+	s := &d.Settings
+	a := &own.Architecture
+	states := len(d.Info.Targets)
 	if s.Noise == "" && states >= 2 && states <= 6 {
 		s.Noise = model.Full
 	}

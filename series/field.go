@@ -109,7 +109,8 @@ func (m *Model) fillLocals(locals []Local, t Transitions, first int) error {
 		if !t.From.Complete(first + i) {
 			own = slices.Repeat([]float64{math.NaN()}, 2*d)
 		}
-		locals[i].Drift, locals[i].Diffusion = own[:d:d], own[d:2*d:2*d]
+		locals[i].Drift = own[:d:d]
+		locals[i].Diffusion = own[d : 2*d : 2*d]
 	}
 	return err
 }

@@ -40,7 +40,8 @@ func (r regression) eachBlock(visit func(first int, design, moves *mat.Dense)) {
 	size := blockNumbers / width
 	for first := 0; first < len(r.training); first += size {
 		block := r.training[first:min(len(r.training), first+size)]
-		design, moves := mat.NewDense(len(block), width, nil), mat.NewDense(len(block), d, nil)
+		design := mat.NewDense(len(block), width, nil)
+		moves := mat.NewDense(len(block), d, nil)
 		for i, row := range block {
 			root := math.Sqrt(r.rows.Gap[row] / r.gap) // dividing by it gives every increment the same variance
 			start := r.info.Inputs.Append(r.info.Targets.Append(nil, r.rows.From, int(row)), r.rows.Inputs, int(row))
@@ -56,12 +57,14 @@ func (r regression) eachBlock(visit func(first int, design, moves *mat.Dense)) {
 
 // span is the range of a standardised state.
 func (r regression) span(state int) (low, high float64) {
-	low, high = math.Inf(1), math.Inf(-1)
+	low = math.Inf(1)
+	high = math.Inf(-1)
 	f := r.info.Targets[state]
 	for _, row := range r.training {
 		from := float64(float32(f.Standardise(r.rows.From[state][row]))) // as the model sees it
 		to := f.Standardise(r.rows.Targets[state][row])
-		low, high = min(low, from, to), max(high, from, to)
+		low = min(low, from, to)
+		high = max(high, from, to)
 	}
 	return low, high
 }
@@ -73,16 +76,20 @@ func ridge(d int, a float64) *mat.Dense {
 
 // measureIncrements fills in the model's scales and its timing.
 func measureIncrements(info family.Info, rows Transitions, training []int32, own *stored) (*increments, error) {
-	d, inputs, n := len(info.Targets), len(info.Targets)+info.Inputs.Width(), len(training)
+	d := len(info.Targets)
+	inputs := len(info.Targets) + info.Inputs.Width()
+	n := len(training)
 	gaps := make([]float64, n)
 	for i, row := range training {
 		gaps[i] = rows.Gap[row]
 	}
 	slices.Sort(gaps)
-	gap, m := gaps[n/2], &increments{longGap: gaps[n*9/10]}
+	gap := gaps[n/2]
+	m := &increments{longGap: gaps[n*9/10]}
 
 	sample := regression{info: info, rows: rows, training: training, gap: gap}
-	normal, projected := ridge(inputs+1, 1e-3), mat.NewDense(inputs+1, d, nil)
+	normal := ridge(inputs+1, 1e-3)
+	projected := mat.NewDense(inputs+1, d, nil)
 	sample.eachBlock(func(_ int, design, moves *mat.Dense) {
 		var square, product mat.Dense
 		square.Mul(design.T(), design)
@@ -94,7 +101,9 @@ func measureIncrements(info family.Info, rows Transitions, training []int32, own
 		return nil, errors.New("its states and covariates are too closely tied to each other to fit")
 	}
 	// states is the design without the covariates, whose indicators can be many.
-	states, moves, fitted := mat.NewDense(n, d+1, nil), mat.NewDense(n, d, nil), mat.NewDense(n, d, nil)
+	states := mat.NewDense(n, d+1, nil)
+	moves := mat.NewDense(n, d, nil)
+	fitted := mat.NewDense(n, d, nil)
 	sample.eachBlock(func(first int, design, own *mat.Dense) {
 		count, _ := design.Dims()
 		fitted.Slice(first, first+count, 0, d).(*mat.Dense).Mul(design, &m.drift)
@@ -117,17 +126,22 @@ func measureIncrements(info family.Info, rows Transitions, training []int32, own
 	scales := &own.Architecture.Scales
 	scales.Basis = basis
 	for k, f := range info.Targets {
-		explained, residual := mat.Col(nil, k, fitted), mat.Col(nil, k, moves)
+		explained := mat.Col(nil, k, fitted)
+		residual := mat.Col(nil, k, moves)
 		floats.Sub(residual, explained)
-		noise, drift := floats.Norm(residual, 2)/math.Sqrt(float64(n)), floats.Norm(explained, 2)/math.Sqrt(float64(n))
+		noise := floats.Norm(residual, 2) / math.Sqrt(float64(n))
+		drift := floats.Norm(explained, 2) / math.Sqrt(float64(n))
 		if walk.At(k, k) == 0 {
 			return nil, fmt.Errorf("the state %q never changes within a series", f.Name)
 		}
 		noise, rate = max(noise, 1e-3*drift), max(rate, min(noise*noise, 1))
-		scales.NoiseScale, scales.DriftScale = append(scales.NoiseScale, noise), append(scales.DriftScale, max(noise*noise/2, drift))
-		scales.Centre, scales.Spread = append(scales.Centre, f.Mean), append(scales.Spread, f.Scale)
+		scales.NoiseScale = append(scales.NoiseScale, noise)
+		scales.DriftScale = append(scales.DriftScale, max(noise*noise/2, drift))
+		scales.Centre = append(scales.Centre, f.Mean)
+		scales.Spread = append(scales.Spread, f.Scale)
 		low, high := sample.span(k)
-		scales.Middle, scales.Reach = append(scales.Middle, (low+high)/2), append(scales.Reach, high-low)
+		scales.Middle = append(scales.Middle, (low+high)/2)
+		scales.Reach = append(scales.Reach, high-low)
 	}
 
 	// The model's unit of time makes the largest drift scale 1.
@@ -136,7 +150,9 @@ func measureIncrements(info family.Info, rows Transitions, training []int32, own
 	floats.Scale(math.Sqrt(stretch), scales.NoiseScale)
 	m.drift.Scale(stretch, &m.drift)
 	scales.TimeUnit = gap * stretch
-	own.Timing.Gap, own.Timing.Span, own.Timing.Walk = gap, floats.Sum(rows.Gap), walk.RawMatrix().Data
+	own.Timing.Gap = gap
+	own.Timing.Span = floats.Sum(rows.Gap)
+	own.Timing.Walk = walk.RawMatrix().Data
 	own.Timing.Relaxation = min(gap/rate, scales.TimeUnit)
 	return m, nil
 }
@@ -146,10 +162,12 @@ func measureIncrements(info family.Info, rows Transitions, training []int32, own
 // drift is far steeper than a line across both.
 func cubicFit(design, moves *mat.Dense) (basis []float64, slope float64, err error) {
 	n, d := moves.Dims()
-	terms, stride := model.Monomials(d), 1+n/20_000
+	terms := model.Monomials(d)
+	stride := 1 + n/20_000
 	features := func(row, nudged int) *mat.VecDense {
 		in := design.RawRowView(row)
-		x, out := append(floats.ScaleTo(make([]float64, d), 1/in[len(in)-1], in[:d]), 1), mat.NewVecDense(len(terms), nil)
+		x := append(floats.ScaleTo(make([]float64, d), 1/in[len(in)-1], in[:d]), 1)
+		out := mat.NewVecDense(len(terms), nil)
 		if nudged >= 0 {
 			x[nudged] += 0.1
 		}
@@ -158,13 +176,15 @@ func cubicFit(design, moves *mat.Dense) (basis []float64, slope float64, err err
 		}
 		return out
 	}
-	gram, projected := mat.NewSymDense(len(terms), ridge(len(terms), 1e-3).RawMatrix().Data), mat.NewDense(len(terms), d, nil)
+	gram := mat.NewSymDense(len(terms), ridge(len(terms), 1e-3).RawMatrix().Data)
+	projected := mat.NewDense(len(terms), d, nil)
 	var total float64
 	for row := 0; row < n; row += stride {
 		total += math.Pow(design.At(row, design.RawMatrix().Cols-1), 2)
 	}
 	for row := 0; row < n; row += stride {
-		root, at := design.At(row, design.RawMatrix().Cols-1), features(row, -1)
+		root := design.At(row, design.RawMatrix().Cols-1)
+		at := features(row, -1)
 		gram.SymRankOne(gram, root*root/total, at)
 		projected.RankOne(projected, root/total, at, moves.RowView(row))
 	}
@@ -177,7 +197,8 @@ func cubicFit(design, moves *mat.Dense) (basis []float64, slope float64, err err
 	for k := range d {
 		var sum, count float64
 		for row := 0; row < n; row += 1 + n/500 {
-			sum, count = sum+math.Abs(mat.Dot(features(row, k), coefficients.ColView(k))-mat.Dot(features(row, -1), coefficients.ColView(k)))/0.1, count+1
+			sum = sum + math.Abs(mat.Dot(features(row, k), coefficients.ColView(k))-mat.Dot(features(row, -1), coefficients.ColView(k)))/0.1
+			count = count + 1
 		}
 		slope = max(slope, sum/count)
 	}

@@ -16,7 +16,8 @@ func holdOut(t Transitions, seed int) (held []int32) {
 			starts = append(starts, row)
 		}
 	}
-	count, n := len(starts), t.Len()
+	count := len(starts)
+	n := t.Len()
 	starts = append(starts, n)
 	wanted := min(n/5, max(2000, n/10), 20_000)
 	longest := 0
@@ -74,8 +75,14 @@ func linearSettings(s family.Settings) *family.Settings {
 		return nil
 	}
 	s.Model, s.Members = model.Linear, 1
-	s.Solver, s.MaxGrowth, s.Decay = "", nil, nil
-	s.Epochs, s.Batch, s.Paths, s.Steps, s.Rate = 0, 0, 0, 0, 0
+	s.Solver = ""
+	s.MaxGrowth = nil
+	s.Decay = nil
+	s.Epochs = 0
+	s.Batch = 0
+	s.Paths = 0
+	s.Steps = 0
+	s.Rate = 0
 	return &s
 }
 

@@ -18,14 +18,17 @@ func residualsOf(state string, t Transitions, level func(row int) float64) famil
 	for row := range z {
 		z[row] = distuv.UnitNormal.Quantile(min(max(level(row), 1e-9), 1-1e-9))
 	}
-	if r.Mean = stat.Mean(z, nil); len(z) < family.LeastResiduals || stat.StdDev(z, nil) == 0 {
+	r.Mean = stat.Mean(z, nil)
+	if len(z) < family.LeastResiduals || stat.StdDev(z, nil) == 0 {
 		return r
 	}
-	r.Deviation, r.ExcessKurtosis = stat.StdDev(z, nil), stat.ExKurtosis(z, nil)
+	r.Deviation = stat.StdDev(z, nil)
+	r.ExcessKurtosis = stat.ExKurtosis(z, nil)
 	var pairs float64
 	for i := 1; i < len(z); i++ {
 		if t.Series[i] == t.Series[i-1] {
-			r.Autocorrelation, pairs = r.Autocorrelation+(z[i]-r.Mean)*(z[i-1]-r.Mean), pairs+1
+			r.Autocorrelation = r.Autocorrelation + (z[i]-r.Mean)*(z[i-1]-r.Mean)
+			pairs = pairs + 1
 		}
 	}
 	r.Autocorrelation /= max(pairs, 1) * (r.Deviation * r.Deviation)

@@ -85,7 +85,8 @@ func (m *Model) scoreRandomWalk(t Transitions) *family.Regression {
 	if !covariance.Factorize(mat.NewSymDense(d, m.Timing.Walk)) {
 		return nil
 	}
-	sheet, nll := family.NewSheet(t.Rows), 0.0
+	sheet := family.NewSheet(t.Rows)
+	nll := 0.0
 	for row, gap := range t.Gap {
 		var p family.Prediction
 		increment := make([]float64, d)

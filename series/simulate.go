@@ -107,7 +107,8 @@ func (m *Model) Simulate(ctx context.Context, s Simulation, emit func(Future) er
 
 // simulatePart takes states, of the paths from first on, through the times from index from on.
 func (m *Model) simulatePart(ctx context.Context, s Simulation, states [][]float32, first, from int, times []float64) ([]float64, error) {
-	d, workers := len(s.From), m.Options.Workers()
+	d := len(s.From)
+	workers := m.Options.Workers()
 	out := make([]float64, len(states)*len(times)*d)
 	share := kernel.WholeVectors((len(states) + workers - 1) / workers)
 	return out, m.Options.InBlocks(ctx, "", len(states), share, func(low, high int) error {

@@ -16,7 +16,9 @@ func (d Dynamics) Bridge(from, to, steps *graph.Node) *graph.Node {
 	slope := g.Div(g.Sub(d.bend(from), lastBend), g.Scale(3, steps))
 
 	step := func(state []*graph.Node, w *graph.Node) []*graph.Node {
-		x, left, logWeight := state[0], state[1], state[2]
+		x := state[0]
+		left := state[1]
+		logWeight := state[2]
 		f := d.Drift(x)
 		root := d.Diffusion(x).Root()
 		remaining := g.Shift(left, -1)

@@ -79,7 +79,8 @@ func (l *Layer) Solve(weights, starts []float64) ([]float64, error) {
 // a start in each row, and weights has the shape of [Layer.InitialWeights].
 func (l *Layer) Apply(x, weights *graph.Node) (out *graph.Node, err error) {
 	err = graph.Try(func() {
-		rows, size := x.Shape()[0], x.Shape().TotalSize()
+		rows := x.Shape()[0]
+		size := x.Shape().TotalSize()
 		// An operation has one result, so both gradients come packed and are then picked out.
 		packed := graph.Custom{Rows: 1, Columns: size + l.layout.Size, Compute: func(out []float64, in [][]float64) error {
 			return l.engine.Pullback(in[1], l.batch(in[0]), in[2], out[size:], out[:size])

@@ -56,7 +56,8 @@ func TestOrdersOfConvergence(t *testing.T) {
 			return misses
 		}
 		logSteps = append(logSteps, math.Log(float64(steps)))
-		weak, strong = append(weak, math.Log(math.Abs(stat.Mean(gbm(0.2), nil)))), append(strong, math.Log(floats.Norm(gbm(sigma), 1)))
+		weak = append(weak, math.Log(math.Abs(stat.Mean(gbm(0.2), nil))))
+		strong = append(strong, math.Log(floats.Norm(gbm(sigma), 1)))
 	}
 	_, weakSlope := stat.LinearRegression(logSteps, weak, nil, false)
 	_, strongSlope := stat.LinearRegression(logSteps, strong, nil, false)
@@ -120,7 +121,8 @@ func forward(t *testing.T, r graph.Rollout, b engine.Batch[float64], threads int
 	if err != nil {
 		t.Fatal(err)
 	}
-	weights, out := make([]float64, layout.Size), make([]float64, len(b.Inputs)/r.Inputs*b.Paths*c.Outputs)
+	weights := make([]float64, layout.Size)
+	out := make([]float64, len(b.Inputs)/r.Inputs*b.Paths*c.Outputs)
 	for i := range weights {
 		weights[i] = math.Sin(float64(i * i))
 	}
@@ -166,13 +168,15 @@ func TestRootFactorsTheCovariance(t *testing.T) {
 	const d = 4
 	v := []float64{1, -2, 0.5, 3}
 	rollout := over(neural(d, model.Full), 1, func(dynamics Dynamics, v node) node {
-		g, noise := dynamics.Graph, dynamics.Diffusion(v)
+		g := dynamics.Graph
+		noise := dynamics.Diffusion(v)
 		root := noise.Root()
 		return g.Join(noise.Covariance(), root.Times(v), root.Solve(root.Times(v)), root.LogDet(), noise.Along(v))
 	})
 	out := forward(t, rollout, engine.Batch[float64]{Inputs: v, Paths: 1}, 1)
 
-	a, vector := mat.NewSymDense(d, out[:d*d]), mat.NewVecDense(d, v)
+	a := mat.NewSymDense(d, out[:d*d])
+	vector := mat.NewVecDense(d, v)
 	var factor mat.Cholesky
 	var lower mat.TriDense
 	var product mat.VecDense
@@ -203,7 +207,8 @@ func TestLayerGradientsInALargerGraph(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	g, start := gorgonia.NewGraph(), []float64{0.1, 0.2, -0.3, 0.4, 1, -1}
+	g := gorgonia.NewGraph()
+	start := []float64{0.1, 0.2, -0.3, 0.4, 1, -1}
 	x := gorgonia.NodeFromAny(g, graph.NewTensor(tensor.Float64, 3, 2, start), gorgonia.WithName("x"))
 	weights := gorgonia.NodeFromAny(g, l.InitialWeights(1), gorgonia.WithName("weights"))
 	ends, err := l.Apply(x, weights)
@@ -229,7 +234,9 @@ func TestLayerGradientsInALargerGraph(t *testing.T) {
 func TestLayerRefusesAFieldOfTheWrongWidth(t *testing.T) {
 	same := func(_ *graph.Graph, x node) node { return x }
 	for _, e := range []SDE{{Drift: (*graph.Graph).Sum}, {Drift: same, Diffusion: (*graph.Graph).Sum}} {
-		e.Dim, e.Horizon, e.Steps = 3, 1, 1
+		e.Dim = 3
+		e.Horizon = 1
+		e.Steps = 1
 		if _, err := NewLayer(e); err == nil || !strings.Contains(err.Error(), "1 columns for a state of 3") {
 			t.Errorf("the error is %v", err)
 		}

@@ -95,7 +95,8 @@ func (c *calibrator) anticipate(holding, members int) {
 	var between, misses float64
 	for row, s := range c.summaries {
 		// Roots, so that a few wild rows do not decide it.
-		between, misses = between+math.Sqrt(s.Members), misses+math.Abs(c.observed[row]-s.Mean)
+		between = between + math.Sqrt(s.Members)
+		misses = misses + math.Abs(c.observed[row]-s.Mean)
 	}
 	gain := (1/float64(holding) - 1/float64(members)) * math.Pow(between/max(misses, 1e-12), 2)
 	shrink := math.Sqrt(1 - min(gain, 0.5))
@@ -114,7 +115,8 @@ func (c *calibrator) fit(ctx context.Context, o family.Options) (calibration, er
 	for row, s := range c.summaries {
 		typical += math.Abs(c.observed[row]-s.Mean) / float64(len(c.observed))
 	}
-	fits, costs := make([]calibration, len(tails)), make([]float64, len(tails))
+	fits := make([]calibration, len(tails))
+	costs := make([]float64, len(tails))
 	err := o.InBlocks(ctx, "calibrating", len(tails), 1, func(i, _ int) error {
 		from := func(x []float64) calibration {
 			k := calibration{
@@ -122,7 +124,9 @@ func (c *calibrator) fit(ctx context.Context, o family.Options) (calibration, er
 				Floor: 0.1 * typical * math.Exp(x[3]), Tail: tails[i],
 			}
 			if !c.ownSpread {
-				k.Centres, k.Noise, k.Floor = 0, 0, 10*k.Floor
+				k.Centres = 0
+				k.Noise = 0
+				k.Floor = 10 * k.Floor
 			}
 			if c.log {
 				k.Centres = 0
@@ -146,13 +150,17 @@ func (c *calibrator) cover(k calibration) calibration {
 	needed := make([]float64, len(c.observed))
 	for row, s := range c.summaries {
 		own := k.law(s, data.Feature{Scale: 1}, nil)
-		low, high := own.Quantile(0.05), own.Quantile(0.95)
+		low := own.Quantile(0.05)
+		high := own.Quantile(0.95)
 		needed[row] = math.Abs(2*c.observed[row]-low-high) / (high - low)
 	}
 	slices.Sort(needed)
 	n := float64(len(needed))
 	scale := math.Pow(min(max(stat.Quantile(0.9, stat.LinInterp, needed, nil), 0.5), 2), n/(n+100))
-	k.Centres, k.Noise, k.Members, k.Floor = scale*k.Centres, scale*k.Noise, scale*k.Members, scale*k.Floor
+	k.Centres = scale * k.Centres
+	k.Noise = scale * k.Noise
+	k.Members = scale * k.Members
+	k.Floor = scale * k.Floor
 	return k
 }
 

@@ -86,7 +86,9 @@ func sizeFor(rows int) size {
 
 // architecture resolves the settings that are left open, and the architecture with them.
 func architecture(d *family.Draft, rows *family.Rows) (Architecture, error) {
-	s, info, size := &d.Settings, &d.Info, sizeFor(rows.Len())
+	s := &d.Settings
+	info := &d.Info
+	size := sizeFor(rows.Len())
 	a := Architecture{Inputs: info.Inputs.Width(), Outputs: info.Targets.Width()}
 	a.Classes = info.Targets[0].Kind == data.Category
 	if a.Classes && s.Loss != "" {
@@ -104,7 +106,8 @@ func architecture(d *family.Draft, rows *family.Rows) (Architecture, error) {
 	s.Augment = cmp.Or(s.Augment, new(min(max(8, 2*a.Outputs), 1024)))
 	s.Bins = cmp.Or(s.Bins, new(max(2, min(size.bins, rows.Len()/20, 512/len(info.Inputs)))))
 	if s.Model == model.Linear || *s.Augment == 0 {
-		s.Augment, s.Bins = new(0), new(0)
+		s.Augment = new(0)
+		s.Bins = new(0)
 	}
 	a.Augment = *s.Augment
 	a.Ramps = ramps(info.Inputs, rows, *s.Bins)

@@ -52,7 +52,8 @@ const maxPartners = 4
 // another path: pairing a path with itself would reward too small a spread. With a
 // single path, the Gaussian is the whole law and is its own partner.
 func crpsLoss(g *graph.Graph, residual, variance node, paths int) node {
-	loss, partners := meanAbsolute(g, residual, variance), max(1, min(paths/2, maxPartners))
+	loss := meanAbsolute(g, residual, variance)
+	partners := max(1, min(paths/2, maxPartners))
 	weights := slices.Repeat([]float64{1}, partners)
 	if 2*partners == paths { // opposite paths meet twice
 		weights[partners-1] = 0.5

@@ -14,7 +14,8 @@ import (
 )
 
 func TestLossesMatchTheirDefinitions(t *testing.T) {
-	means, y := []float64{0.3, -1, 2, 0.5}, 0.2
+	means := []float64{0.3, -1, 2, 0.5}
+	y := 0.2
 	value := func(loss string, variance float64) float64 {
 		m := new(Model)
 		m.Architecture.Outputs = 1

@@ -39,7 +39,8 @@ func (m *Model) NewSample(rows *family.Rows) *family.Sample {
 
 // Plan implements [family.Model].
 func (m *Model) Plan(rows *family.Rows, s family.Settings, _ family.Options) *family.Plan {
-	in, size := newInput(m.Architecture.Inputs, m.Architecture.Outputs), sizeFor(rows.Len())
+	in := newInput(m.Architecture.Inputs, m.Architecture.Outputs)
+	size := sizeFor(rows.Len())
 	p := &family.Plan{
 		Objective: m.rollout(in),
 		Pack:      m.trainingPacker(&in, rows),

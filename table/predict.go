@@ -125,7 +125,8 @@ func (m *Model) gather(rows *family.Rows, from, to int, members []int, ids []uin
 
 // probabilities is the mean of the softmax of a row's paths.
 func probabilities(paths *law.Paths, row int) []float64 {
-	mean, softmax := make([]float64, paths.Width), make([]float64, paths.Width)
+	mean := make([]float64, paths.Width)
+	softmax := make([]float64, paths.Width)
 	for member := range paths.Outputs {
 		for logits := range slices.Chunk(paths.Of(member, row), paths.Width) {
 			top := slices.Max(logits)
@@ -154,7 +155,8 @@ func (m *Model) Score(ctx context.Context, rows *family.Rows, r family.Request) 
 const leastProbability = 1e-15
 
 func (m *Model) scoreClasses(ctx context.Context, rows *family.Rows, r family.Request) (*family.Scores, error) {
-	right, losses := make([]float64, rows.Len()), make([]float64, rows.Len())
+	right := make([]float64, rows.Len())
+	losses := make([]float64, rows.Len())
 	err := m.Predict(ctx, rows, r, func(row int, p family.Prediction) {
 		probability := leastProbability
 		if class := rows.Targets[0][row]; !math.IsNaN(class) {

@@ -15,7 +15,8 @@ func BenchmarkStep(b *testing.B) {
 		{Name: "long", Dim: 8, Width: 64, Depth: 1, Steps: 200, Batch: 64, Paths: 16, Noise: model.Diagonal},
 	} {
 		k := must(w.task(Options{}))
-		m, e := newMember(k, 0), must(engine.New[float32](k.objective, engine.Options{}))
+		m := newMember(k, 0)
+		e := must(engine.New[float32](k.objective, engine.Options{}))
 		for mode, step := range map[string]func(){"train": func() { _ = m.update(e) }, "predict": func() { _, _ = m.heldOutLoss(e) }} {
 			b.Run(w.Name+"/"+mode, func(b *testing.B) {
 				for b.Loop() {

@@ -31,7 +31,8 @@ func TestACustomDriftIsUsedOrRefused(t *testing.T) {
 				t.Errorf("%+v ignores the drift", s)
 			}
 		}
-		s.Model, s.MaxGrowth = model.SDE, new(0.5)
+		s.Model = model.SDE
+		s.MaxGrowth = new(0.5)
 		_, err := newTask(rows, s, o)
 		expect.Refused(t, err, "Custom.Drift")
 		refusal, typed := errors.AsType[*setting.Error](err)

@@ -47,7 +47,8 @@ func ExampleFit_physics() {
 		return g.Add(g.Scale(-1, x), correction.Apply(g, "correction", x, model.Head{Outputs: 1}))
 	}
 
-	rng, path := rand.New(rand.NewPCG(1, 1)), make([]float64, 2000)
+	rng := rand.New(rand.NewPCG(1, 1))
+	path := make([]float64, 2000)
 	for i := 1; i < len(path); i++ { // dX = −X dt + 0.5 dW
 		path[i] = path[i-1] - path[i-1]*0.02 + 0.5*math.Sqrt(0.02)*rng.NormFloat64()
 	}

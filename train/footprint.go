@@ -15,7 +15,8 @@ var memoryLimit = memory.Limit
 // checkMemory refuses a fit that would run out of memory, before it takes any.
 func (t *task) checkMemory(o Options) error {
 	const bytesEach = 4
-	s, compute := t.settings, t.memberCompute(o)
+	s := t.settings
+	compute := t.memberCompute(o)
 	batch := max(s.Batch*t.Objective.Inputs, heldOutNumbers)
 	perMember := copiesOfWeights*int64(t.model.Parameters()) + int64(batch)
 	engines := int64(min(s.Members, o.Workers()))

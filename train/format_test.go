@@ -85,10 +85,11 @@ func TestAFitCanReadLikeARunOfFormat1(t *testing.T) {
 		old := must(Load(dir, predict.Options{}))
 		table := readCase(filepath.Base(dir), old.ReadOptions(data.Options{}))
 		k := must(newTask(table, old.Settings, Options{Brief: family.Brief{ReadsLike: old.Core}}))
-		for _, want := range slices.Concat(old.Inputs, old.Targets) {
-			same := func(f data.Feature) bool { return f.Name == want.Name && f.Kind == want.Kind && f.Mean == want.Mean }
-			if !slices.ContainsFunc(slices.Concat(k.model.Inputs, k.model.Targets), same) {
-				t.Errorf("%s: %+v is not among %+v", dir, want, k.model.Inputs)
+		known := slices.Concat(old.Inputs, old.Targets)
+		for _, got := range slices.Concat(k.model.Inputs, k.model.Targets) {
+			same := func(f data.Feature) bool { return f.Name == got.Name && f.Kind == got.Kind && f.Mean == got.Mean }
+			if !slices.ContainsFunc(known, same) {
+				t.Errorf("%s: %+v is not among %+v", dir, got, known)
 			}
 		}
 	}

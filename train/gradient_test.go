@@ -37,7 +37,9 @@ func variants() map[string]Settings {
 		}
 		s.Model, s.Solver = model.ODE, solver.RK4.Name
 		all[name+"/rk4"] = s
-		s.Model, s.Solver, s.MaxGrowth = model.SDE, "", new(0.5)
+		s.Model = model.SDE
+		s.Solver = ""
+		s.MaxGrowth = new(0.5)
 		all[name+"/capped"] = s
 	}
 	return all
@@ -46,19 +48,25 @@ func variants() map[string]Settings {
 // randomProblem is a task of random shape, with weights away from their start and a batch.
 func randomProblem(t *rapid.T, s Settings) (*task, []float64, engine.Batch[float64]) {
 	draw := func(name string, low, high int) int { return rapid.IntRange(low, high).Draw(t, name) }
-	s.Width, s.Steps, s.Paths, s.Members, s.Seed = draw("width", 1, 7), draw("steps", 2, 4), draw("paths", 2, 7), 1, new(draw("seed", 0, 1000))
+	s.Width = draw("width", 1, 7)
+	s.Steps = draw("steps", 2, 4)
+	s.Paths = draw("paths", 2, 7)
+	s.Members = 1
+	s.Seed = new(draw("seed", 0, 1000))
 	if s.MaxGrowth == nil {
 		s.Depth = draw("depth", 1, 2)
 	}
 	if s.State == nil {
-		s.Augment, s.Activation = new(draw("augment", 0, 3)), []string{model.SiLU, model.Tanh}[draw("activation", 0, 1)]
+		s.Augment = new(draw("augment", 0, 3))
+		s.Activation = []string{model.SiLU, model.Tanh}[draw("activation", 0, 1)]
 		s.Bins = new(min(*s.Augment, 2))
 	}
 	rows := datatest.Table(uint64(*s.Seed), 60, func(rng *rand.Rand) []float64 {
 		return []float64{rng.NormFloat64(), rng.NormFloat64(), rng.NormFloat64(), float64(rng.IntN(3))}
 	}, "a", "b", "c", "class")
 	k := must(newTask(rows, s, Options{}))
-	rng, weights := rand.New(rand.NewPCG(uint64(*s.Seed), 0)), graph.Convert[float64](k.model.Members[0])
+	rng := rand.New(rand.NewPCG(uint64(*s.Seed), 0))
+	weights := graph.Convert[float64](k.model.Members[0])
 	for i := range weights {
 		weights[i] += 0.1 * rng.NormFloat64()
 	}
@@ -80,9 +88,12 @@ func TestGradientsAgreeWithGorgoniaAndFiniteDifferences(t *testing.T) {
 	for name, s := range variants() {
 		t.Run(name, rapid.MakeCheck(func(t *rapid.T) {
 			k, weights, batch := randomProblem(t, s)
-			fast, plain := must(engine.New[float64](k.objective, engine.Options{})), must(engine.New[float64](k.objective, engine.Options{Backend: engine.Gorgonia}))
-			grad, want := make([]float64, len(weights)), make([]float64, len(weights))
-			loss, wantLoss := must(fast.Loss(weights, batch, grad)), must(plain.Loss(weights, batch, want))
+			fast := must(engine.New[float64](k.objective, engine.Options{}))
+			plain := must(engine.New[float64](k.objective, engine.Options{Backend: engine.Gorgonia}))
+			grad := make([]float64, len(weights))
+			want := make([]float64, len(weights))
+			loss := must(fast.Loss(weights, batch, grad))
+			wantLoss := must(plain.Loss(weights, batch, want))
 			if math.Abs(loss-wantLoss) > 1e-9*max(1, math.Abs(loss)) || !floats.EqualApprox(grad, want, 1e-8) {
 				t.Fatalf("loss %v and gradient %v, but Gorgonia has %v and %v", loss, grad, wantLoss, want)
 			}
@@ -124,6 +135,7 @@ func TestEveryBlockOfWeightsMoves(t *testing.T) {
 
 func TestUpdateDoesNotAllocate(t *testing.T) {
 	k := must(Workload{Dim: 3, Width: 8, Depth: 1, Steps: 4, Batch: 32, Paths: 4, Noise: model.Diagonal}.task(Options{}))
-	m, e := newMember(k, 0), must(engine.New[float32](k.objective, engine.Options{Threads: 1}))
+	m := newMember(k, 0)
+	e := must(engine.New[float32](k.objective, engine.Options{Threads: 1}))
 	expect.Within(t, "allocations", testing.AllocsPerRun(50, func() { _ = m.update(e) }), 0, 0)
 }

@@ -170,13 +170,15 @@ func (r *run) check(update int) error {
 	var count int
 	for i, m := range r.members {
 		record.HeldOutLoss += losses[i] / float64(len(losses))
-		record.TrainLoss, count = record.TrainLoss+m.LossSum, count+m.LossCount
+		record.TrainLoss = record.TrainLoss + m.LossSum
+		count = count + m.LossCount
 		m.LossSum, m.LossCount = 0, 0
 	}
 	if !finite(record.HeldOutLoss) {
 		record.HeldOutLoss = math.MaxFloat32
 	}
-	if record.TrainLoss /= float64(count); count == 0 { // before the first update, no row has been seen
+	record.TrainLoss /= float64(count)
+	if count == 0 { // before the first update, no row has been seen
 		record.TrainLoss = record.HeldOutLoss
 	}
 	r.History = append(r.History, record)
@@ -185,7 +187,9 @@ func (r *run) check(update int) error {
 	}
 	r.Stale++
 	if record.HeldOutLoss < r.Best+r.Indifference {
-		r.Best, r.BestUpdate, r.Stale = min(r.Best, record.HeldOutLoss), update, 0
+		r.Best = min(r.Best, record.HeldOutLoss)
+		r.BestUpdate = update
+		r.Stale = 0
 		for i, m := range r.members {
 			copy(r.model.Members[i], m.average)
 		}

@@ -90,7 +90,8 @@ func (m *member) update(e engine.Engine[float32]) error {
 		m.Skipped++
 		m.Failing++
 	}
-	if m.Update++; m.Failing >= maxFailures {
+	m.Update++
+	if m.Failing >= maxFailures {
 		return setting.Errorf("%v: the gradient is no longer finite; try a lower {rate}", ErrDiverged)
 	}
 	return nil

@@ -53,12 +53,17 @@ func (o *optimiser) step(rate float64, count int) bool {
 	if !finite(norm) {
 		return false
 	}
-	clip, t := min(1, clipNorm/norm), float64(count)
+	clip := min(1, clipNorm/norm)
+	t := float64(count)
 	keep := min(averaging, t/(t+9)) // early on, a short memory
 	whole := kernel.WholeVectors(len(grad))
 	for from := 0; from < whole; from += optimiserBlock {
 		part := func(v []float32) []float32 { return v[from:min(whole, from+optimiserBlock)] }
-		g, w, first, second, average := part(grad), part(o.weights), part(o.first), part(o.second), part(o.average)
+		g := part(grad)
+		w := part(o.weights)
+		first := part(o.first)
+		second := part(o.second)
+		average := part(o.average)
 		apply := func(fn kernel.Fn, out, x, y []float32, a, b float64) {
 			o.kernels.Map(fn, out, x, y, nil, float32(a), float32(b))
 		}

@@ -60,7 +60,8 @@ func resume(ctx context.Context, table *data.Table, asked Settings, o Options) (
 	if err := r.restore(f, s); err != nil {
 		return nil, fmt.Errorf("%s: %w", o.Dir, err)
 	}
-	r.folder, r.saved = folder, time.Now()
+	r.folder = folder
+	r.saved = time.Now()
 	if err := r.reschedule(cmp.Or(asked.Epochs, r.settings.Epochs)); err != nil {
 		return nil, err
 	}

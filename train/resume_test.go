@@ -39,7 +39,8 @@ func fitUntil(t *testing.T, table *data.Table, s Settings, dir string, update, t
 func TestResumeGivesTheSameBits(t *testing.T) {
 	series := Settings{State: []string{"x"}, Time: "t", Epochs: 20, Batch: 16, Width: 4, Steps: 2}
 	for table, s := range map[*data.Table]Settings{smallTable(): small, datatest.OU(0.5, 1, 100, 0.01).Sample(1): series} {
-		whole, broken := t.TempDir(), t.TempDir()
+		whole := t.TempDir()
+		broken := t.TempDir()
 		if err := fitUntil(t, table, s, whole, -1, 2); err != nil {
 			t.Fatal(err)
 		}
@@ -73,7 +74,8 @@ func TestResumeRefusesChanges(t *testing.T) {
 	expect.Refused(t, err, "is not empty")
 
 	o.Resume = true
-	wider, changed := small, smallTable()
+	wider := small
+	changed := smallTable()
 	wider.Width = 9
 	changed.Columns[0].Numbers[50] += 1e-6
 	_, err = Fit(t.Context(), smallTable(), wider, o)
@@ -96,16 +98,19 @@ func TestNaNGradient(t *testing.T) {
 	var notes string
 	o := Options{Options: predict.Options{Notify: func(note string) { notes += note }}, tamper: func(m *member) {
 		if m.Update == 20 {
-			before, m.grad[3] = snapshot(m), float32(math.NaN())
+			before = snapshot(m)
+			m.grad[3] = float32(math.NaN())
 		} else if m.Update == 21 && !slices.Equal(before, snapshot(m)) {
 			t.Error("the NaN changed the weights or the optimiser")
 		}
 	}}
-	if must(Fit(t.Context(), smallTable(), one, o)); !strings.Contains(notes, "1 update(s) were skipped") {
+	must(Fit(t.Context(), smallTable(), one, o))
+	if !strings.Contains(notes, "1 update(s) were skipped") {
 		t.Errorf("the notes are %q", notes)
 	}
 
-	o.Dir, o.tamper = t.TempDir(), func(m *member) {
+	o.Dir = t.TempDir()
+	o.tamper = func(m *member) {
 		if m.Update >= 20 {
 			m.grad[0] = float32(math.Inf(1))
 		}
@@ -168,7 +173,8 @@ func TestUntrainedWeightsAreNeverServed(t *testing.T) {
 func TestAFitThatCannotFitIsRefused(t *testing.T) {
 	defer func(before func() int64) { memoryLimit = before }(memoryLimit)
 	memoryLimit = func() int64 { return 200 << 20 }
-	wide, dir := small, filepath.Join(t.TempDir(), "run")
+	wide := small
+	dir := filepath.Join(t.TempDir(), "run")
 	wide.Width = 2000
 	_, err := Fit(t.Context(), smallTable(), wide, Options{Dir: dir})
 	expect.Refused(t, err, "GB of memory")

@@ -26,7 +26,9 @@ var oneState = Settings{State: []string{"x"}, Time: "t", ID: "id"}
 func slopeAndNoise(m *Result, table *data.Table) (slope, noise float64) {
 	var xs, drifts []float64
 	for _, l := range must(m.Field(table)) {
-		xs, drifts, noise = append(xs, l.State[0]), append(drifts, l.Drift[0]), noise+l.Diffusion[0]/float64(table.Rows)
+		xs = append(xs, l.State[0])
+		drifts = append(drifts, l.Drift[0])
+		noise = noise + l.Diffusion[0]/float64(table.Rows)
 	}
 	_, slope = stat.LinearRegression(xs, drifts, nil, false)
 	return slope, noise
@@ -57,7 +59,8 @@ func TestUnevenGaps(t *testing.T) {
 
 func TestASeriesHasTheSameLossAloneAndInABatch(t *testing.T) {
 	k := must(newTask(unevenOU(3), oneState, Options{}))
-	e, weights := must(engine.New[float64](k.objective, engine.Options{})), graph.Convert[float64](k.model.Members[0])
+	e := must(engine.New[float64](k.objective, engine.Options{}))
+	weights := graph.Convert[float64](k.model.Members[0])
 	split := slices.Index(series.TransitionsOf(k.rows).Series, 1)
 	total := func(from, to int) float64 {
 		var inputs []float32
@@ -88,9 +91,12 @@ func TestCovariates(t *testing.T) {
 
 func TestUnitOfTimeDoesNotMatter(t *testing.T) {
 	expect.Slow(t)
-	hours, seconds := datatest.OU(0.5, 1, 2000, 0.1).Sample(1), datatest.OU(0.5, 1, 2000, 0.1).Sample(1)
+	hours := datatest.OU(0.5, 1, 2000, 0.1).Sample(1)
+	seconds := datatest.OU(0.5, 1, 2000, 0.1).Sample(1)
 	floats.Scale(3600, seconds.Columns[1].Numbers)
-	a, b, at := fit(t, hours, oneState), fit(t, seconds, oneState), datatest.Points([]string{"x"}, 0.4)
+	a := fit(t, hours, oneState)
+	b := fit(t, seconds, oneState)
+	at := datatest.Points([]string{"x"}, 0.4)
 	forecast := func(m *Result, horizon float64) float64 {
 		return must(m.Predict(at, predict.Request{Horizon: horizon}))[0].Laws[0].Quantile(0.8)
 	}
@@ -101,16 +107,19 @@ func TestUnitOfTimeDoesNotMatter(t *testing.T) {
 
 func TestPositiveStateStaysPositiveAndFinite(t *testing.T) {
 	expect.Slow(t)
-	table, s := datatest.OU(2, 1, 2000, 0.1).Sample(1), oneState
+	table := datatest.OU(2, 1, 2000, 0.1).Sample(1)
+	s := oneState
 	for row, v := range table.Columns[2].Numbers {
 		table.Columns[2].Numbers[row] = math.Exp(v)
 	}
 	s.Log = []string{"x"}
-	m, count := fit(t, table, s), 0
+	m := fit(t, table, s)
+	count := 0
 	step := m.Own.(*series.Model).Timing.MaxStep
 	for from, paths := range map[float64]int{0.01: 10_000, 1e30: 16} {
 		must(0, m.Simulate(t.Context(), predict.Simulation{From: []float64{from}, Horizon: 1000 * step, Every: step, Paths: paths}, func(f predict.Future) error {
-			if count += len(f.States); !(slices.Min(f.States) > 0) || f.States[len(f.States)-1] > 1e4 {
+			count += len(f.States)
+			if !(slices.Min(f.States) > 0) || f.States[len(f.States)-1] > 1e4 {
 				t.Fatalf("path %d has values from %v to %v", f.Path, slices.Min(f.States), slices.Max(f.States))
 			}
 			return nil
@@ -141,7 +150,8 @@ func TestOneLongSeries(t *testing.T) {
 
 func TestCoarseSamplingDoesNotBias(t *testing.T) {
 	expect.Slow(t)
-	table, oneStep := datatest.OU(0.5, 1, 5000, 1).Sample(1), oneState
+	table := datatest.OU(0.5, 1, 5000, 1).Sample(1)
+	oneStep := oneState
 	slope, noise := slopeAndNoise(fit(t, table, oneState), table)
 	expect.Within(t, "θ", -slope, 0.9, 1.1)
 	expect.Within(t, "σ", noise, 0.45, 0.55)
@@ -152,7 +162,8 @@ func TestCoarseSamplingDoesNotBias(t *testing.T) {
 
 func TestMeasurementNoiseIsNamed(t *testing.T) {
 	expect.Slow(t)
-	table, rng := datatest.OU(0.5, 1, 5000, 0.05).Sample(1), rand.New(rand.NewPCG(1, 1))
+	table := datatest.OU(0.5, 1, 5000, 0.05).Sample(1)
+	rng := rand.New(rand.NewPCG(1, 1))
 	for row := range table.Rows {
 		table.Columns[2].Numbers[row] += 0.1 * rng.NormFloat64()
 	}
@@ -170,7 +181,8 @@ func fieldErrors(m *Result, table *data.Table, p datatest.Process) (drift, noise
 	}
 	var got, want [2][]float64
 	for _, l := range must(m.Field(table)) {
-		central, deviations := true, make([]float64, len(l.State))
+		central := true
+		deviations := make([]float64, len(l.State))
 		for j, x := range l.State {
 			central = central && bounds[j][0] <= x && x <= bounds[j][1]
 			unit := make([]float64, len(l.State))
@@ -248,7 +260,8 @@ func TestStepsDoNotChangeWhichTransitionsAreScored(t *testing.T) {
 		s := oneState
 		s.Steps = steps
 		task := must(newTask(process.Sample(1), s, Options{}))
-		scored, trained = append(scored, task.Scored.Len()), append(trained, len(task.trainingRows(0)))
+		scored = append(scored, task.Scored.Len())
+		trained = append(trained, len(task.trainingRows(0)))
 	}
 	if scored[0] != scored[1] || trained[0] > trained[1] {
 		t.Errorf("%v transitions are scored, and %v trained on", scored, trained)

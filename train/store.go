@@ -34,7 +34,8 @@ func optimiserTensor(member int, name string) string {
 }
 
 func (r *run) save() error {
-	if r.saved = time.Now(); r.folder == nil {
+	r.saved = time.Now()
+	if r.folder == nil {
 		return nil
 	}
 	defer disk.Hold()()

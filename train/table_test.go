@@ -22,7 +22,8 @@ func TestPapersModelRecoversAKnownF(t *testing.T) {
 	f := func(x1, x2 float64) float64 { return math.Tanh(2*x1) + 0.3*x2*x2 }
 	draw := func(noise float64) func(*rand.Rand) []float64 {
 		return func(rng *rand.Rand) []float64 {
-			x1, x2 := 3*rng.Float64()-1.5, 3*rng.Float64()-1.5
+			x1 := 3*rng.Float64() - 1.5
+			x2 := 3*rng.Float64() - 1.5
 			return []float64{x1, x2, f(x1, x2) + noise*rng.NormFloat64()}
 		}
 	}
@@ -52,7 +53,8 @@ func TestEveryModelLearnsNoiseThatVaries(t *testing.T) {
 		_, loud := lawAt(m, 1.5).Moments()
 		expect.Within(t, kind+": ratio of spreads", loud/quiet, 5, 16)
 		scores := must(m.Evaluate(datatest.Curve(2, 3000, y), predict.Request{}))
-		if expect.Within(t, kind+": coverage", scores.Coverage90, 0.87, 0.93); m.Continuous() {
+		expect.Within(t, kind+": coverage", scores.Coverage90, 0.87, 0.93)
+		if m.Continuous() {
 			expect.Within(t, kind+": RMSE at four times the steps", must(m.Evaluate(datatest.Curve(2, 3000, y), predict.Request{Steps: 4 * m.Spec.Steps})).RMSE/scores.RMSE, 0.95, 1.05)
 		}
 	}
@@ -68,10 +70,13 @@ func TestTwoModesGetTwoModes(t *testing.T) {
 
 func TestUntidyColumnsAndClasses(t *testing.T) {
 	expect.Slow(t)
-	rng, text := rand.New(rand.NewPCG(1, 1)), "id,x,site,kind\n"
+	rng := rand.New(rand.NewPCG(1, 1))
+	text := "id,x,site,kind\n"
 	for i := range 400 {
-		x, site := rng.NormFloat64(), rng.IntN(2)
-		cell, kind := fmt.Sprint(x), map[bool]string{true: "up", false: "down"}[x+2*float64(site) > 1]
+		x := rng.NormFloat64()
+		site := rng.IntN(2)
+		cell := fmt.Sprint(x)
+		kind := map[bool]string{true: "up", false: "down"}[x+2*float64(site) > 1]
 		if i%20 == 0 {
 			cell, kind = "NA", "blank" // only the flag for a missing cell tells this class
 		} else if i%37 == 0 {

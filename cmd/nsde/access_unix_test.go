@@ -51,13 +51,15 @@ func TestRowsAreNoMoreReadableThanTheirData(t *testing.T) {
 		s.chmod("home", c.folder)
 		s.chmod("home/table.csv", c.data)
 		s.chmod("run/report.html", 0o644)
-		if s.run("report run"); s.mode("run/report.html") != c.want {
+		s.run("report run")
+		if s.mode("run/report.html") != c.want {
 			t.Errorf("for data of mode %v in a folder of mode %v, the report has %v", c.data, c.folder, s.mode("run/report.html"))
 		}
 	}
 	must(0, os.Remove(filepath.Join(s.dir, "run/report.html")))
 	must(0, os.Remove(filepath.Join(s.dir, "home/table.csv")))
-	if s.run("report run"); s.mode("run/report.html") != 0o600 {
+	s.run("report run")
+	if s.mode("run/report.html") != 0o600 {
 		t.Errorf("from kept rows alone, the report has the mode %v", s.mode("run/report.html"))
 	}
 }

@@ -35,7 +35,8 @@ func demoTruth(x1, x2 float64) (mean, deviation float64) {
 func demoData(rng *rand.Rand, rows int) []byte {
 	text := []byte("x1,x2,y\n")
 	for range rows {
-		x1, x2 := 3*rng.Float64()-1.5, 3*rng.Float64()-1.5
+		x1 := 3*rng.Float64() - 1.5
+		x2 := 3*rng.Float64() - 1.5
 		mean, deviation := demoTruth(x1, x2)
 		text = fmt.Appendf(text, "%.5f,%.5f,%.5f\n", x1, x2, mean+deviation*rng.NormFloat64())
 	}
@@ -62,7 +63,8 @@ func (c demoCommand) stopped(*console, interruption) string { return resumeAdvic
 
 func (c demoCommand) Run(ctx context.Context, out *console) error {
 	rng := rand.New(rand.NewPCG(1, 2))
-	trainingText, testText := demoData(rng, 2000), demoData(rng, 1000)
+	trainingText := demoData(rng, 2000)
+	testText := demoData(rng, 1000)
 	training, errTraining := demoTable(trainingText, "train.csv")
 	test, errTest := demoTable(testText, "test.csv")
 	if err := cmp.Or(errTraining, errTest); err != nil {
@@ -102,7 +104,8 @@ func (c demoCommand) Run(ctx context.Context, out *console) error {
 		mean, deviation := p.Laws[0].Moments()
 		trueMean, trueDeviation := demoTruth(test.Columns[0].Numbers[row], test.Columns[1].Numbers[row])
 		scale := math.Sqrt(float64(test.Rows))
-		result.MeanError, result.DeviationError = math.Hypot(result.MeanError, (mean-trueMean)/scale), math.Hypot(result.DeviationError, (deviation-trueDeviation)/scale)
+		result.MeanError = math.Hypot(result.MeanError, (mean-trueMean)/scale)
+		result.DeviationError = math.Hypot(result.DeviationError, (deviation-trueDeviation)/scale)
 	}
 	result.Scores, err = fitted.Evaluate(test, predict.Request{})
 	if err == nil {

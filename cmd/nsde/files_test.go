@@ -34,7 +34,8 @@ func TestTheUsersFilesAreLeftAlone(t *testing.T) {
 		own, _ := os.ReadFile(path)
 		must(0, os.MkdirAll(filepath.Dir(path), 0o755))
 		s.write(name, mine)
-		if s.expect(s.command(line), 1); s.read(name) != mine {
+		s.expect(s.command(line), 1)
+		if s.read(name) != mine {
 			t.Errorf("%s replaced %s", line, name)
 		}
 		must(0, os.Remove(path))
@@ -43,7 +44,8 @@ func TestTheUsersFilesAreLeftAlone(t *testing.T) {
 		}
 	}
 	s.write("model.onnx.tmp", mine)
-	if s.run("export run --out model.onnx"); s.read("model.onnx.tmp") != mine {
+	s.run("export run --out model.onnx")
+	if s.read("model.onnx.tmp") != mine {
 		t.Error("the export replaced a file beside it")
 	}
 }
@@ -179,7 +181,8 @@ func TestSeriesOfTheCases(t *testing.T) {
 		"spots.csv --state POSITION_X,POSITION_Y --time FRAME --id TRACK_ID --out p": "2 row(s) repeat the time",
 	} {
 		c := s.command("fit --model linear --epochs 5 " + line)
-		if s.expect(c, 0); !strings.Contains(fmt.Sprint(c.Stderr), mention) {
+		s.expect(c, 0)
+		if !strings.Contains(fmt.Sprint(c.Stderr), mention) {
 			t.Errorf("%s says %s", line, c.Stderr)
 		}
 	}

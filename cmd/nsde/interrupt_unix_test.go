@@ -21,7 +21,8 @@ import (
 // startAndAwaitSave returns once the command has written a new checkpoint.
 func (s shell) startAndAwaitSave(line string) *exec.Cmd {
 	s.Helper()
-	path, c := filepath.Join(s.dir, "run", "checkpoint.safetensors"), s.command(line)
+	path := filepath.Join(s.dir, "run", "checkpoint.safetensors")
+	c := s.command(line)
 	before, _ := os.ReadFile(path)
 	must(0, c.Start())
 	for start := time.Now(); time.Since(start) < time.Minute; time.Sleep(time.Millisecond) {
@@ -58,7 +59,9 @@ func TestSignalsSaveAndResumeKeepsTheBits(t *testing.T) {
 }
 
 func TestAKillNeverLosesTheCheckpoint(t *testing.T) {
-	s, rng, kills := newShell(t), rand.New(rand.NewPCG(1, 1)), 50
+	s := newShell(t)
+	rng := rand.New(rand.NewPCG(1, 1))
+	kills := 50
 	if testing.Short() {
 		kills = 3
 	}
@@ -211,7 +214,8 @@ func TestAStoppedRunSaysSoWhereverItGoes(t *testing.T) {
 	s.run("export run --out model.onnx")
 	for _, line := range []string{"predict run table.csv", "predict model.safetensors table.csv"} {
 		c := s.command(line)
-		if s.expect(c, 0); !strings.Contains(fmt.Sprint(c.Stderr), "has not finished training") {
+		s.expect(c, 0)
+		if !strings.Contains(fmt.Sprint(c.Stderr), "has not finished training") {
 			t.Errorf("%s says %q", line, c.Stderr)
 		}
 	}

@@ -65,7 +65,8 @@ func run(args []string) int {
 	if os.Getenv("GOMEMLIMIT") == "" { // so that garbage is collected before it counts against the limit
 		debug.SetMemoryLimit(memory.Limit() / 10 * 8)
 	}
-	ctx, out := interruptible(), newConsole(cli.JSON)
+	ctx := interruptible()
+	out := newConsole(cli.JSON)
 	parsed.BindTo(ctx, (*context.Context)(nil))
 	err = supervise(ctx, parsed.Selected().Target.Addr().Interface(), out, func() error {
 		return cmp.Or(parsed.Run(out), out.lines.Flush())

@@ -41,7 +41,8 @@ type shell struct {
 func newShell(t *testing.T) shell {
 	s := shell{t, t.TempDir()}
 	s.write("table.csv", string(demoData(rand.New(rand.NewPCG(1, 1)), 200)))
-	series, text := datatest.OU(0.5, 1, 400, 0.1).Sample(1), "t,x\n"
+	series := datatest.OU(0.5, 1, 400, 0.1).Sample(1)
+	text := "t,x\n"
 	for row := range series.Rows {
 		text += fmt.Sprintf("%.1f,%.4f\n", series.Columns[1].Numbers[row], series.Columns[2].Numbers[row])
 	}
@@ -73,7 +74,10 @@ func (s shell) refused(line, mention string) {
 
 func (s shell) command(line string) *exec.Cmd {
 	c := exec.Command(must(os.Executable()), strings.Fields(line)...)
-	c.Dir, c.Env, c.Stdout, c.Stderr = s.dir, append(os.Environ(), "NSDE_TEST_AS_COMMAND=1"), new(bytes.Buffer), new(bytes.Buffer)
+	c.Dir = s.dir
+	c.Env = append(os.Environ(), "NSDE_TEST_AS_COMMAND=1")
+	c.Stdout = new(bytes.Buffer)
+	c.Stderr = new(bytes.Buffer)
 	return c
 }
 
@@ -105,7 +109,8 @@ func (s shell) keys(line string, paths ...string) {
 			if list, ok := at.([]any); ok {
 				at = list[0]
 			}
-			if at = at.(map[string]any)[key]; at == nil {
+			at = at.(map[string]any)[key]
+			if at == nil {
 				s.Fatalf("%s has no %s", line, path)
 			}
 		}
@@ -149,7 +154,8 @@ func TestTableCommands(t *testing.T) {
 	s.run("export run --format safetensors --out model.safetensors")
 	s.rename("run", "moved")
 	piped := s.command("predict model.safetensors -")
-	if piped.Stdin = strings.NewReader(s.read("new.csv")); s.expect(piped, 0) != s.run("predict moved new.csv") {
+	piped.Stdin = strings.NewReader(s.read("new.csv"))
+	if s.expect(piped, 0) != s.run("predict moved new.csv") {
 		t.Error("the export and the moved folder predict differently")
 	}
 }
@@ -180,7 +186,8 @@ func TestSeriesCommands(t *testing.T) {
 	if s.run(simulate+" --threads 1") != s.run(simulate+" --threads 3") {
 		t.Error("the number of threads changed the simulation")
 	}
-	if s.run("report run"); strings.Count(s.read("run/report.html"), "<figure>") < 5 {
+	s.run("report run")
+	if strings.Count(s.read("run/report.html"), "<figure>") < 5 {
 		t.Error("the report lacks figures")
 	}
 }
@@ -208,7 +215,8 @@ func TestUsersTextStaysText(t *testing.T) {
 	}
 	s.write("hostile.csv", text)
 	s.run("fit hostile.csv --target <script> --members 1 --width 4 --augment 2 --epochs 30 --out run")
-	if s.run("report run"); strings.Contains(s.read("run/report.html"), "<script") || strings.Contains(s.read("run/report.html"), "<img") {
+	s.run("report run")
+	if strings.Contains(s.read("run/report.html"), "<script") || strings.Contains(s.read("run/report.html"), "<img") {
 		t.Error("the report holds the file's text as markup")
 	}
 	if rows := s.csv("predict run hostile.csv", "<script>_class,<script>_p_</svg><img>,<script>_p_=cmd", 60); rows[0][0] != "'=cmd" {
@@ -277,7 +285,8 @@ func TestEveryCommandHasAnExample(t *testing.T) {
 func TestSweepReportSpansRunsThatFailed(t *testing.T) {
 	s := newShell(t)
 	s.write("sweep.toml", "data = \"table.csv\"\ntarget = \"y\"\nmembers = 1\nepochs = 2\n[grid]\nrate = [0.001, 100.0]\n")
-	if s.run("sweep sweep.toml --out sweep"); !strings.Contains(s.read("sweep/report.html"), "<figure>") {
+	s.run("sweep sweep.toml --out sweep")
+	if !strings.Contains(s.read("sweep/report.html"), "<figure>") {
 		t.Error("the report has no figure")
 	}
 }
@@ -300,7 +309,8 @@ func TestTheSameCommandResumes(t *testing.T) {
 	s.run(fit)
 	piped := s.command("resume run --data - --epochs 3")
 	piped.Stdin = strings.NewReader(s.read("table.csv"))
-	if s.expect(piped, 0); !strings.Contains(s.read("run/config.toml"), "table.csv") {
+	s.expect(piped, 0)
+	if !strings.Contains(s.read("run/config.toml"), "table.csv") {
 		t.Error("the run forgot where its data are")
 	}
 }
@@ -311,7 +321,8 @@ func TestUnseenLevelIsNamed(t *testing.T) {
 	s.run("fit sites.csv --target y --category none --members 1 --width 4 --epochs 2 --out run")
 	s.write("new.csv", "site,x\nnorth,1\neast,2\n")
 	c := s.command("predict run new.csv")
-	if s.expect(c, 0); !strings.Contains(fmt.Sprint(c.Stderr), `line 3, column "site": the model does not know the level "east"`) {
+	s.expect(c, 0)
+	if !strings.Contains(fmt.Sprint(c.Stderr), `line 3, column "site": the model does not know the level "east"`) {
 		t.Errorf("the messages are %s", c.Stderr)
 	}
 }

@@ -121,7 +121,8 @@ func (m *meter) makeWay() {
 	defer m.mutex.Unlock()
 	if m.onTerminal && term.IsTerminal(int(os.Stdout.Fd())) {
 		m.clearBar()
-		m.bar, m.lastShown = nil, time.Now()
+		m.bar = nil
+		m.lastShown = time.Now()
 	}
 }
 

@@ -18,7 +18,8 @@ type resumeCommand struct {
 func (resumeCommand) Help() string { return "Example:\n\n  nsde resume runs/houses --epochs 500" }
 
 func (c resumeCommand) Run(ctx context.Context, out *console) error {
-	start, options := time.Now(), c.options(out, c.Folder)
+	start := time.Now()
+	options := c.options(out, c.Folder)
 	options.DataPath, options.Encoding = c.Data, c.Encoding
 	result, err := train.Resume(ctx, nil, c.Epochs, options)
 	if err != nil {

@@ -30,7 +30,8 @@ func (c simulateCommand) Run(ctx context.Context, out *console) error {
 	simulation := predict.Simulation{
 		From: c.From, Covariates: c.Covariates, Horizon: c.Horizon, Every: cmp.Or(c.Every, c.Horizon/100), Paths: c.Paths, Seed: *cmp.Or(c.Seed, new(0)),
 	}
-	rows, d := out.records(append([]string{"path", "time"}, m.Targets.Names()...)...), len(m.Targets)
+	rows := out.records(append([]string{"path", "time"}, m.Targets.Names()...)...)
+	d := len(m.Targets)
 	err = m.Simulate(ctx, simulation, func(f predict.Future) (err error) {
 		for i := 0; i < len(f.Times) && err == nil; i++ {
 			rows.numbers(float64(f.Path), f.Times[i])

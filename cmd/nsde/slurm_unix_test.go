@@ -45,11 +45,13 @@ func TestSlurmSubmission(t *testing.T) {
 
 	s.refused(sweep, "cannot tell whether job 101,102 has ended")
 	s.mockSlurm(map[string]string{"squeue": "echo 102_1"})
-	if s.run(sweep); strings.Count(s.read("calls"), "\n") != 2 {
+	s.run(sweep)
+	if strings.Count(s.read("calls"), "\n") != 2 {
 		t.Errorf("a queued job was submitted again:\n%s", s.read("calls"))
 	}
 	s.mockSlurm(map[string]string{"squeue": `echo "slurm_load_jobs error: Invalid job id specified" >&2; exit 1`})
-	if s.run(sweep); strings.Count(s.read("calls"), "\n") != 4 {
+	s.run(sweep)
+	if strings.Count(s.read("calls"), "\n") != 4 {
 		t.Errorf("a job that is long gone was not submitted again:\n%s", s.read("calls"))
 	}
 }

@@ -59,10 +59,12 @@ func OU(sigma float64, series, points int, gap float64) Process {
 // Sample simulates with fine Euler steps. The columns are id, t and the states.
 func (p Process) Sample(seed uint64) *data.Table {
 	const fineStep = 0.004
-	rng, w := rand.New(rand.NewPCG(seed, 2)), make([]float64, len(p.States))
+	rng := rand.New(rand.NewPCG(seed, 2))
+	w := make([]float64, len(p.States))
 	var values []float64
 	for id := range p.Series {
-		x, time := slices.Clone(p.Start(rng)), 0.0
+		x := slices.Clone(p.Start(rng))
+		time := 0.0
 		for range p.Points(rng) {
 			values = append(append(values, float64(id), time), x...)
 			gap := p.Gap(rng)
@@ -71,7 +73,8 @@ func (p Process) Sample(seed uint64) *data.Table {
 				for j := range w {
 					w[j] = rng.NormFloat64() * math.Sqrt(gap/steps)
 				}
-				drift, noise := p.Drift(x), p.Noise(x, w)
+				drift := p.Drift(x)
+				noise := p.Noise(x, w)
 				for j := range x {
 					x[j] += drift[j]*gap/steps + noise[j]
 				}

@@ -40,7 +40,8 @@ func (s Save) create(temporary, path string) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	mode, group := old.Mode().Perm(), groupOf(old)
+	mode := old.Mode().Perm()
+	group := groupOf(old)
 	if !adoptOwners(file, old) {
 		mode &^= groupBits &^ (mode & otherBits << 3) // the bits were meant for another group
 	}
@@ -73,7 +74,8 @@ func newFileIn(unusedPath string) (fs.FileInfo, error) {
 // reaching anyone who cannot read source. A closed folder above source hides it too,
 // unless it hides both.
 func audience(source, path string, group int) fs.FileMode {
-	source, folder := resolved(source), resolved(filepath.Dir(path))
+	source = resolved(source)
+	folder := resolved(filepath.Dir(path))
 	allowed := admitted(source, readable, group)
 	for above := filepath.Dir(source); !holdsPath(above, folder) && above != source; above = filepath.Dir(above) {
 		allowed &= admitted(above, searchable, group)

@@ -51,7 +51,8 @@ func (c *crew) run(count int, task func(worker, index int)) {
 	if count == 0 {
 		return
 	}
-	c.task, c.count = task, int64(count)
+	c.task = task
+	c.count = int64(count)
 	c.unfinished.Store(c.count)
 	c.unclaimed.Store(c.count)
 	for h := range min(count-1, len(c.helpers)) {

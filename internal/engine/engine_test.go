@@ -28,7 +28,8 @@ func compile(t *testing.T, r graph.Rollout) *Compiled {
 }
 
 func normals[T kernel.Float](n int) []T {
-	rng, v := rand.New(rand.NewPCG(uint64(n), 1)), make([]T, n)
+	rng := rand.New(rand.NewPCG(uint64(n), 1))
+	v := make([]T, n)
 	for i := range v {
 		v[i] = T(rng.NormFloat64())
 	}
@@ -47,8 +48,11 @@ func near[T kernel.Float](t *testing.T, what string, got, want []T, tolerance fl
 // results are the output and both gradients, joined.
 func results[T kernel.Float](t *testing.T, c *Compiled, e Engine[T], b Batch[T]) []T {
 	t.Helper()
-	weights, lanes := graph.Convert[T](c.Layout.Initial(1)), len(b.Inputs)/c.Rollout.Inputs*b.Paths
-	out, weightGrad, inputGrad := make([]T, lanes*c.Outputs), make([]T, len(weights)), make([]T, lanes*c.Rollout.Inputs)
+	weights := graph.Convert[T](c.Layout.Initial(1))
+	lanes := len(b.Inputs) / c.Rollout.Inputs * b.Paths
+	out := make([]T, lanes*c.Outputs)
+	weightGrad := make([]T, len(weights))
+	inputGrad := make([]T, lanes*c.Rollout.Inputs)
 	if err := e.Forward(weights, b, out); err != nil {
 		t.Fatal(err)
 	}
@@ -194,8 +198,10 @@ func TestBroadLayersAgreeWithGorgonia(t *testing.T) {
 
 func TestRowDoesNotDependOnOtherRowsOrEarlierCalls(t *testing.T) {
 	const rows = 9
-	c, inputs := compile(t, broad), normals[float32](17*rows)
-	used, weights := open[float32](t, c, Options{Threads: 1}), c.Layout.Initial(1)
+	c := compile(t, broad)
+	inputs := normals[float32](17 * rows)
+	used := open[float32](t, c, Options{Threads: 1})
+	weights := c.Layout.Initial(1)
 	forward := func(e Engine[float32], b Batch[float32]) []float32 {
 		out := make([]float32, len(b.Inputs)*b.Paths)
 		if err := e.Forward(weights, b, out); err != nil {
@@ -216,7 +222,8 @@ func TestRowDoesNotDependOnOtherRowsOrEarlierCalls(t *testing.T) {
 }
 
 func TestThreadsAndRecomputationKeepTheBits(t *testing.T) {
-	c, set := compile(t, tangled), kernel.Sets[float32]()[0]
+	c := compile(t, tangled)
+	set := kernel.Sets[float32]()[0]
 	b := Batch[float32]{Inputs: normals[float32](3 * 301), Paths: 6, Steps: 11, Key: 9}
 	want := scored(t, c, newTiled(c, set, 1), b)
 	for _, threads := range []int{2, 8} {
@@ -260,7 +267,9 @@ func TestIdleWorkersEnd(t *testing.T) {
 
 func TestHotLoopDoesNotAllocate(t *testing.T) {
 	c := compile(t, tangled)
-	e, weights, grad := open[float32](t, c, Options{Threads: 1}), c.Layout.Initial(1), make([]float32, c.Layout.Size)
+	e := open[float32](t, c, Options{Threads: 1})
+	weights := c.Layout.Initial(1)
+	grad := make([]float32, c.Layout.Size)
 	b := Batch[float32]{Inputs: normals[float32](3 * 100), Paths: 4, Steps: 8}
 	if allocations := testing.AllocsPerRun(20, func() { _, _ = e.Loss(weights, b, grad) }); allocations != 0 {
 		t.Errorf("%v allocations per call", allocations)

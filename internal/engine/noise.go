@@ -51,7 +51,9 @@ func (n *noise[T]) fill(k *kernel.Set[T], out, spare []T, step int) {
 // StepNoise returns the noise that lanes with these ids get at a step, a row per lane.
 func StepNoise[T kernel.Float](key uint64, ids []uint32, step, width int) []T {
 	lanes := kernel.WholeVectors(len(ids))
-	n, drawn, byLane := noise[T]{key: key, ids: make([]uint32, lanes)}, make([]T, (width+2)*lanes), make([]T, len(ids)*width)
+	n := noise[T]{key: key, ids: make([]uint32, lanes)}
+	drawn := make([]T, (width+2)*lanes)
+	byLane := make([]T, len(ids)*width)
 	copy(n.ids, ids)
 	n.fill(kernel.Sets[T]()[0], drawn[:width*lanes], drawn[width*lanes:], step)
 	for i := range byLane {

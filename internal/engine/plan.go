@@ -78,7 +78,8 @@ func newPlan[T kernel.Float](lowered *program.Program, want program.Wanted, kern
 			}
 			if looped := phase == program.Step || phase == program.ReverseStep; looped && in.Op == program.Dense && kernels.Pairs(resolved.out.Rows, resolved.x.Rows, resolved.afterTanh) {
 				resolved.packed = new(kernel.Packed[T])
-				p.packing, p.widest = append(p.packing, resolved), max(p.widest, resolved.x.Rows)
+				p.packing = append(p.packing, resolved)
+				p.widest = max(p.widest, resolved.x.Rows)
 			}
 			p.code[phase] = append(p.code[phase], resolved)
 		}

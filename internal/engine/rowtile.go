@@ -18,7 +18,10 @@ func (t *tile[T]) start(perRow *Batch[T]) {
 		t.rowTile = new(tile[T])
 	}
 	rows := t.rowTile
-	rows.plan, rows.kernels, rows.weights, rows.sums = t.plan, t.kernels, t.weights, t.sums
+	rows.plan = t.plan
+	rows.kernels = t.kernels
+	rows.weights = t.weights
+	rows.sums = t.sums
 	rows.batch = perRow
 	rows.open(t.first/t.batch.Paths, int(t.rowOf[t.used-1])+1, 0)
 	rows.start(nil)
@@ -34,7 +37,8 @@ func (t *tile[T]) finish() {
 		return
 	}
 	for _, v := range t.returned {
-		from, to := t.value(v), t.rowTile.value(v)
+		from := t.value(v)
+		to := t.rowTile.value(v)
 		clear(to)
 		for c := range t.Widths[v] {
 			sumPaths(to[c*t.rowTile.lanes:], from[c*t.lanes:][:t.used], t.batch.Paths-t.first%t.batch.Paths, t.batch.Paths)

@@ -15,7 +15,8 @@ var smoother = graph.Rollout{
 	Inputs: 1, StepInputs: 2,
 	Body: func(g *graph.Graph, start node) node {
 		step := func(state []node, noise, input node) ([]node, node) {
-			h, observed := g.Columns(input, 0, 1), g.Columns(input, 1, 1)
+			h := g.Columns(input, 0, 1)
+			observed := g.Columns(input, 1, 1)
 			h = g.Mul(h, g.Exp(g.Broadcast(weight(g, "pace", 1, 1)))) // so that √h has a gradient
 			drift := g.Tanh(g.MatMul(state[0], weight(g, "drift", 1, 1)))
 			x := g.Add(state[0], g.Mul(h, drift), g.Mul(g.RootOrZero(h), noise))

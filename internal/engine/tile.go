@@ -67,8 +67,10 @@ func resize[T kernel.Float](old []T, n int) []T {
 
 // layOut plans the tile's memory for used lanes, with a tape of at most budget numbers, and returns its size.
 func (t *tile[T]) layOut(used, budget int) int {
-	t.used, t.lanes = used, kernel.WholeVectors(used)
-	steps, segments := max(t.batch.Steps, 1), 0
+	t.used = used
+	t.lanes = kernel.WholeVectors(used)
+	steps := max(t.batch.Steps, 1)
+	segments := 0
 	t.segment = steps
 	if t.reverses {
 		t.segment = min(steps, max(1, budget/max(1, t.Rows[program.Tape]*t.lanes)))
@@ -100,7 +102,8 @@ func (t *tile[T]) findRows() {
 	row, path := int32(0), t.first%paths
 	for l := range t.lanes {
 		t.rowOf = append(t.rowOf, row)
-		if path++; path == paths && l < t.used-1 {
+		path++
+		if path == paths && l < t.used-1 {
 			row, path = row+1, 0
 		}
 	}
@@ -112,7 +115,8 @@ func (t *tile[T]) bind() {
 		for i := range code {
 			var o operands[T]
 			for j, v := range [4]program.Value{code[i].Out, code[i].In[0], code[i].In[1], code[i].In[2]} {
-				if o.slices[j] = t.value(v); t.Slots[v].Space == program.Tape {
+				o.slices[j] = t.value(v)
+				if t.Slots[v].Space == program.Tape {
 					o.taped |= 1 << j
 				}
 			}
@@ -158,10 +162,14 @@ func (t *tile[T]) backward() {
 
 func (t *tile[T]) run(phase program.Phase, step int) {
 	k, lanes := t.kernels, t.lanes
-	code, frame := t.code[phase], step%t.segment*t.Rows[program.Tape]*lanes
+	code := t.code[phase]
+	frame := step % t.segment * t.Rows[program.Tape] * lanes
 	for i := range code {
 		in, bound := &code[i], &t.bound[phase][i]
-		out, x, y, z := bound.slices[0], bound.slices[1], bound.slices[2], bound.slices[3]
+		out := bound.slices[0]
+		x := bound.slices[1]
+		y := bound.slices[2]
+		z := bound.slices[3]
 		if taped := bound.taped; taped != 0 {
 			if taped&1 != 0 {
 				out = out[frame : frame+len(out)]

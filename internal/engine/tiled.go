@@ -62,7 +62,9 @@ func newTiled[T kernel.Float](c *Compiled, kernels *kernel.Set[T], threads int) 
 		Compiled: c, context: context.Background(), kernels: kernels, crew: newCrew(threads), workers: make([]worker[T], threads), budget: tapeBudget,
 		bodies: map[program.Wanted]*plan[T]{}, scores: map[program.Wanted]*plan[T]{},
 	}
-	e.packTask, e.chunkTask, e.sumTask = e.pack, e.runChunk, e.addSums
+	e.packTask = e.pack
+	e.chunkTask = e.runChunk
+	e.sumTask = e.addSums
 	return e
 }
 
@@ -117,7 +119,8 @@ func (e *tiled[T]) tileFor(lanes int) int {
 
 // cut divides a call on some rows into tiles, groups and chunks.
 func (e *tiled[T]) cut(c call[T], rows int) {
-	e.call, e.byRow = c, Batch[T]{Inputs: c.batch.Inputs, Paths: 1}
+	e.call = c
+	e.byRow = Batch[T]{Inputs: c.batch.Inputs, Paths: 1}
 	e.body = e.planFor(e.bodies, e.Body, c.wanted())
 	e.lanes = rows * c.batch.Paths
 	e.tileLanes = e.tileFor(e.lanes)
@@ -134,7 +137,8 @@ func (e *tiled[T]) run(c call[T]) {
 	e.cut(c, len(c.batch.Inputs)/e.Rollout.Inputs)
 	size := len(e.body.targets)
 	e.sums = resize(e.sums, e.chunks*size)
-	if e.paired = e.worthPacking(); e.paired {
+	e.paired = e.worthPacking()
+	if e.paired {
 		e.crew.run(len(e.body.packing), e.packTask)
 	}
 	e.crew.run(e.chunks, e.chunkTask)
@@ -189,7 +193,12 @@ func (e *tiled[T]) runChunk(worker, chunk int) {
 }
 
 func (e *tiled[T]) prepare(t *tile[T], p *plan[T], sums []T) *tile[T] {
-	t.plan, t.kernels, t.batch, t.weights, t.sums, t.paired = p, e.kernels, &e.call.batch, e.call.weights, sums, e.paired
+	t.plan = p
+	t.kernels = e.kernels
+	t.batch = &e.call.batch
+	t.weights = e.call.weights
+	t.sums = sums
+	t.paired = e.paired
 	return t
 }
 
@@ -207,7 +216,8 @@ func (e *tiled[T]) runGroup(w *worker[T], sums []T, first, lanes int) (loss floa
 	for len(w.tiles) < count {
 		w.tiles = append(w.tiles, new(tile[T]))
 	}
-	tiles, width := w.tiles[:count], kernel.WholeVectors((lanes+count-1)/count)
+	tiles := w.tiles[:count]
+	width := kernel.WholeVectors((lanes + count - 1) / count)
 	for i, t := range tiles {
 		e.prepare(t, e.body, sums).open(first+i*width, min(width, lanes-i*width), e.budget/count)
 		t.start(e.perRowBatch(t))

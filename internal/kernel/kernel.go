@@ -49,7 +49,8 @@ func Sets[T Float]() []*Set[T] {
 // Map sets out[i] = fn(x[i], y[i], z[i]). Operands that fn does not take are ignored.
 // The length is a multiple of Vector, and out may be one of the operands.
 func (s *Set[T]) Map(fn Fn, out, x, y, z []T, a, b T) {
-	n, arity := len(out), fn.Arity()
+	n := len(out)
+	arity := fn.Arity()
 	if n%Vector != 0 || len(x) != n || arity > 1 && len(y) != n || arity > 2 && len(z) != n {
 		panic("kernel: operands of unequal length")
 	}
@@ -87,7 +88,8 @@ func BlockIndex(in, out, outs int) int {
 // Outer adds Σ_lane x[i]·dy[o] to grad[BlockIndex(i, o, outs)]. To need no edge
 // cases it reads x and dy up to a whole block, so both need that spare capacity.
 func (s *Set[T]) Outer(grad, x, dy []T, ins, outs, lanes int) {
-	in, out := Blocks(ins), Blocks(outs)
+	in := Blocks(ins)
+	out := Blocks(outs)
 	s.outer(grad[:in*out*Block*Block], x[:in*Block*lanes], dy[:out*Block*lanes], in, out, lanes)
 }
 

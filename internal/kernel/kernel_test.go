@@ -46,8 +46,12 @@ func TestMapsAgreeWithPortable(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 1))
 	for fn := range fnCount {
 		for _, n := range []int{16, 48, 64, 4016} {
-			x, y, z := random(rng, n), random(rng, n), random(rng, n)
-			x[3], x[4], x[5] = float32(math.NaN()), 20, -20
+			x := random(rng, n)
+			y := random(rng, n)
+			z := random(rng, n)
+			x[3] = float32(math.NaN())
+			x[4] = 20
+			x[5] = -20
 			agree(t, fn.String(), make([]float32, n), 3e-6, func(s *Set[float32], out []float32) {
 				s.Map(fn, out, x, y, z, -0.7, 1.3)
 			})
@@ -65,8 +69,12 @@ func TestBoundedFunctionsSaturate(t *testing.T) {
 func TestMatrixKernelsAgreeWithPortable(t *testing.T) {
 	rng := rand.New(rand.NewPCG(2, 2))
 	for range 200 {
-		outs, ins, lanes := 1+rng.IntN(23), 1+rng.IntN(23), Vector*(1+rng.IntN(6))
-		x, dy, w := random(rng, (ins+Block)*lanes), random(rng, (outs+Block)*lanes), random(rng, outs*ins)
+		outs := 1 + rng.IntN(23)
+		ins := 1 + rng.IntN(23)
+		lanes := Vector * (1 + rng.IntN(6))
+		x := random(rng, (ins+Block)*lanes)
+		dy := random(rng, (outs+Block)*lanes)
+		w := random(rng, outs*ins)
 		out := make([]float32, outs*lanes)
 		for _, start := range [][2][]float32{{}, {random(rng, outs), nil}, {nil, random(rng, outs*lanes)}} {
 			for _, strides := range [][2]int{{1, outs}, {ins, 1}} {
@@ -151,7 +159,10 @@ func TestAVX2KernelsUseSixteenRegisters(t *testing.T) {
 func BenchmarkKernels(b *testing.B) {
 	const lanes, width = TileLanes, 64
 	rng := rand.New(rand.NewPCG(3, 3))
-	x, w, out, ids := random(rng, width*lanes), random(rng, width*width), make([]float32, width*lanes), make([]uint32, lanes)
+	x := random(rng, width*lanes)
+	w := random(rng, width*width)
+	out := make([]float32, width*lanes)
+	ids := make([]uint32, lanes)
 	for _, s := range Sets[float32]() {
 		for name, run := range map[string]func(){
 			"dense":   func() { s.Dense(out, x, w, nil, nil, width, width, 1, width, lanes) },

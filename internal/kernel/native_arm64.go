@@ -10,6 +10,8 @@ func outerNEON(grad, x, dy []float32, inBlocks, outBlocks, lanes int)
 
 func nativeSets() []*Set[float32] {
 	s := portableSet[float32]()
-	s.Name, s.dense, s.outer = "neon", []denseFunc[float32]{denseNEON}, outerNEON
+	s.Name = "neon"
+	s.dense = []denseFunc[float32]{denseNEON}
+	s.outer = outerNEON
 	return []*Set[float32]{s}
 }

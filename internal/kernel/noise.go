@@ -33,12 +33,14 @@ func threefry(key0, key1, x0, x1 uint32) (uint32, uint32) {
 // uniform is exact in float32 and every kernel set starts from the same number.
 func normals[T Float](out []T, ids []uint32, pairs int, key0, key1, counter uint32) {
 	for pair := range pairs {
-		first, second := out[2*pair*len(ids):], out[(2*pair+1)*len(ids):]
+		first := out[2*pair*len(ids):]
+		second := out[(2*pair+1)*len(ids):]
 		for l, id := range ids {
 			a, b := threefry(key0, key1, id, counter+uint32(pair))
 			radius := math.Sqrt(-2 * math.Log((float64(a>>9)+0.5)/(1<<23)))
 			sin, cos := math.Sincos(2 * math.Pi * float64(int32(b)) / (1 << 32))
-			first[l], second[l] = T(radius*cos), T(radius*sin)
+			first[l] = T(radius * cos)
+			second[l] = T(radius * sin)
 		}
 	}
 }

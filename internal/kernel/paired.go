@@ -50,12 +50,17 @@ func (p *Packed[T]) Pack(w []T, outs, ins, perOut, perIn int) {
 	p.unit = T(math.Exp2(math.Round(math.Log2(size / typical))))
 	scale := 1 / p.unit
 	for o := range outs {
-		column, from := p.panels[o/panel*panel*(ins+1)+o%panel:], w[o*perOut:]
+		column := p.panels[o/panel*panel*(ins+1)+o%panel:]
+		from := w[o*perOut:]
 		var surplus T
 		i := 0
 		for ; i+3 <= ins; i += 3 {
-			a, b, c := scale*from[i*perIn], scale*from[(i+1)*perIn], scale*from[(i+2)*perIn]
-			column[(i+1)*panel], column[(i+2)*panel], column[(i+3)*panel] = a, b, c
+			a := scale * from[i*perIn]
+			b := scale * from[(i+1)*perIn]
+			c := scale * from[(i+2)*perIn]
+			column[(i+1)*panel] = a
+			column[(i+2)*panel] = b
+			column[(i+3)*panel] = c
 			surplus += a * b
 		}
 		for ; i < ins; i++ {
@@ -73,7 +78,8 @@ const PairedScratch = 2 * Vector
 
 // Paired is [Set.Dense] for a packed matrix. The scratch is nil if x comes from tanh.
 func (s *Set[T]) Paired(out, x []T, p *Packed[T], bias, addend, scratch []T, lanes int) {
-	if checkDense(out, x, bias, addend, p.outs, p.ins, lanes); scratch != nil {
+	checkDense(out, x, bias, addend, p.outs, p.ins, lanes)
+	if scratch != nil {
 		scratch = scratch[:p.ins*PairedScratch]
 	}
 	norm := typical * T(math.Sqrt(float64(p.ins)))

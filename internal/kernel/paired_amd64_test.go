@@ -21,10 +21,15 @@ func pairing(t testing.TB) *Set[float32] {
 }
 
 func TestPairedAgreesWithDense(t *testing.T) {
-	s, rng := pairing(t), rand.New(rand.NewPCG(4, 4))
+	s := pairing(t)
+	rng := rand.New(rand.NewPCG(4, 4))
 	for trial := range 200 {
-		outs, ins, lanes := 1+rng.IntN(23), 1+rng.IntN(23), Vector*(1+rng.IntN(6))
-		x, w, scratch := random(rng, ins*lanes), random(rng, outs*ins), make([]float32, ins*PairedScratch)
+		outs := 1 + rng.IntN(23)
+		ins := 1 + rng.IntN(23)
+		lanes := Vector * (1 + rng.IntN(6))
+		x := random(rng, ins*lanes)
+		w := random(rng, outs*ins)
+		scratch := make([]float32, ins*PairedScratch)
 		if trial%2 == 0 {
 			s.Map(Tanh, x, x, nil, nil, 0, 0)
 			scratch = nil
@@ -47,15 +52,18 @@ func TestPairedAgreesWithDense(t *testing.T) {
 
 func TestPairedIsAccurateAtAnyScaleOfALane(t *testing.T) {
 	const outs, ins, lanes = 64, 100, 3 * Vector
-	s, rng := pairing(t), rand.New(rand.NewPCG(5, 5))
+	s := pairing(t)
+	rng := rand.New(rand.NewPCG(5, 5))
 	scales := slices.Repeat([]float32{1e-15, 1e-6, 0, 1, 1e6, 1e15, float32(math.NaN()), 1}, lanes/8)
-	x, w := random(rng, ins*lanes), random(rng, outs*ins)
+	x := random(rng, ins*lanes)
+	w := random(rng, outs*ins)
 	for i := range x {
 		x[i] = x[i/lanes*lanes+lanes-1] * scales[i%lanes]
 	}
 	var p Packed[float32]
 	p.Pack(w, outs, ins, 1, outs)
-	got, want := make([]float32, outs*lanes), make([]float32, outs*lanes)
+	got := make([]float32, outs*lanes)
+	want := make([]float32, outs*lanes)
 	s.Paired(got, x, &p, nil, nil, make([]float32, ins*PairedScratch), lanes)
 	s.Dense(want, x, w, nil, nil, outs, ins, 1, outs, lanes)
 	const typical = 40 // the size of an output at scale 1
@@ -71,9 +79,13 @@ func TestPairedIsAccurateAtAnyScaleOfALane(t *testing.T) {
 }
 
 func BenchmarkPaired(b *testing.B) {
-	s, rng := pairing(b), rand.New(rand.NewPCG(6, 6))
+	s := pairing(b)
+	rng := rand.New(rand.NewPCG(6, 6))
 	for _, width := range []int{64, 256} {
-		x, w, out, scratch := random(rng, width*TileLanes), random(rng, width*width), make([]float32, width*TileLanes), make([]float32, width*PairedScratch)
+		x := random(rng, width*TileLanes)
+		w := random(rng, width*width)
+		out := make([]float32, width*TileLanes)
+		scratch := make([]float32, width*PairedScratch)
 		var p Packed[float32]
 		p.Pack(w, width, width, 1, width)
 		for name, run := range map[string]func(){

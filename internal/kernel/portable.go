@@ -87,15 +87,36 @@ func dense[T Float](out, x, w, bias, addend []T, outs, ins, perOut, perIn, lanes
 			var s0, s1, s2, s3, s4, s5, s6, s7 T
 			if len(bias) > 0 {
 				b := bias[o]
-				s0, s1, s2, s3, s4, s5, s6, s7 = b, b, b, b, b, b, b, b
+				s0 = b
+				s1 = b
+				s2 = b
+				s3 = b
+				s4 = b
+				s5 = b
+				s6 = b
+				s7 = b
 			} else if len(addend) > 0 {
 				z := (*[8]T)(addend[o*lanes+at:])
-				s0, s1, s2, s3, s4, s5, s6, s7 = z[0], z[1], z[2], z[3], z[4], z[5], z[6], z[7]
+				s0 = z[0]
+				s1 = z[1]
+				s2 = z[2]
+				s3 = z[3]
+				s4 = z[4]
+				s5 = z[5]
+				s6 = z[6]
+				s7 = z[7]
 			}
 			for i := range ins {
-				c, v := w[o*perOut+i*perIn], (*[8]T)(x[i*lanes+at:])
-				s0, s1, s2, s3 = s0+c*v[0], s1+c*v[1], s2+c*v[2], s3+c*v[3]
-				s4, s5, s6, s7 = s4+c*v[4], s5+c*v[5], s6+c*v[6], s7+c*v[7]
+				c := w[o*perOut+i*perIn]
+				v := (*[8]T)(x[i*lanes+at:])
+				s0 = s0 + c*v[0]
+				s1 = s1 + c*v[1]
+				s2 = s2 + c*v[2]
+				s3 = s3 + c*v[3]
+				s4 = s4 + c*v[4]
+				s5 = s5 + c*v[5]
+				s6 = s6 + c*v[6]
+				s7 = s7 + c*v[7]
 			}
 			*(*[8]T)(out[o*lanes+at:]) = [8]T{s0, s1, s2, s3, s4, s5, s6, s7}
 		}
@@ -110,7 +131,10 @@ func outer[T Float](grad, x, dy []T, inBlocks, outBlocks, lanes int) {
 			d2, d3 := dy[(o+2)*lanes:][:lanes], dy[(o+3)*lanes:][:lanes]
 			var s0, s1, s2, s3 T
 			for l, v := range row {
-				s0, s1, s2, s3 = s0+v*d0[l], s1+v*d1[l], s2+v*d2[l], s3+v*d3[l]
+				s0 = s0 + v*d0[l]
+				s1 = s1 + v*d1[l]
+				s2 = s2 + v*d2[l]
+				s3 = s3 + v*d3[l]
 			}
 			g := (*[Block]T)(grad[BlockIndex(i, o, outBlocks*Block):])
 			*g = [Block]T{g[0] + s0, g[1] + s1, g[2] + s2, g[3] + s3}
@@ -146,7 +170,8 @@ func route[T Float](out, x, addend []T, ends, sources []int32, lanes int) {
 
 func spread[T Float](out, x []T, sources []int32, rows, columns int) {
 	for r := range rows {
-		to, from := out[r*len(sources):][:len(sources)], x[r*columns:]
+		to := out[r*len(sources):][:len(sources)]
+		from := x[r*columns:]
 		for l, source := range sources {
 			to[l] = from[source]
 		}

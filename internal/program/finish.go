@@ -93,7 +93,8 @@ func (p *Program) prune(kept ...Value) (dropped bool) {
 // fuse merges each instruction that has a single reader into that reader, where
 // one kernel does both.
 func (p *Program) fuse(phase Phase) {
-	uses, code := p.uses(), p.Code[phase]
+	uses := p.uses()
+	code := p.Code[phase]
 	for i := 0; i < len(code); i++ {
 		for operand, v := range code[i].In[:2] {
 			j := slices.IndexFunc(code[:i], func(in Instruction) bool { return in.Out == v })
@@ -124,7 +125,8 @@ func merge(first, second Instruction, other Value) (Instruction, bool) {
 	case second.is(kernel.Affine) && second.A == 1 && second.B == 0:
 		return first, first.Op != Noise
 	case first.is(kernel.Affine) && second.is(kernel.Affine):
-		first.A, first.B = second.A*first.A, second.A*first.B+second.B
+		first.A = second.A * first.A
+		first.B = second.A*first.B + second.B
 	case !second.is(kernel.Add):
 		return first, false
 	case first.is(kernel.Mul):

@@ -55,7 +55,8 @@ func (r *grower) ofWidth(width int) node {
 func (r *grower) grow(count int) *grower {
 	for range count {
 		x := r.any()
-		width, outputs := graph.Width(x), 1+r.IntN(5)
+		width := graph.Width(x)
+		outputs := 1 + r.IntN(5)
 		positive := func() node { return r.Shift(r.Sigmoid(r.ofWidth(width)), 0.5) }
 		operations := []func() node{
 			func() node { return r.MatMul(x, r.weight(width, outputs)) },
@@ -115,7 +116,9 @@ func normals(rng *rand.Rand, count int) []float64 {
 // everything is the outputs of the rollout and of its steps, and the gradients, with or without those of the inputs.
 func everything(c *engine.Compiled, backend string, seed uint64, ofInputs bool) []float64 {
 	rng := rand.New(rand.NewPCG(seed, 1))
-	rows, paths, steps := 1+rng.IntN(9), 1+rng.IntN(12), rng.IntN(5)
+	rows := 1 + rng.IntN(9)
+	paths := 1 + rng.IntN(12)
+	steps := rng.IntN(5)
 	lanes := rows * paths
 	b := engine.Batch[float64]{Inputs: normals(rng, rows*c.Rollout.Inputs), Paths: paths, Steps: steps, Key: seed}
 	b.Tracks.Inputs = normals(rng, rows*steps*c.Rollout.StepInputs)
@@ -144,7 +147,8 @@ func TestRandomGraphsAgreeWithGorgonia(t *testing.T) {
 			t.Fatalf("graph %d: %v", seed, c.Unsupported)
 		}
 		for _, ofInputs := range []bool{false, true} {
-			got, want := everything(c, engine.Fast, seed, ofInputs), everything(c, engine.Gorgonia, seed, ofInputs)
+			got := everything(c, engine.Fast, seed, ofInputs)
+			want := everything(c, engine.Gorgonia, seed, ofInputs)
 			if floats.HasNaN(want) || !floats.EqualApprox(got, want, 1e-9) {
 				t.Errorf("graph %d differs by %v", seed, floats.Distance(got, want, math.Inf(1)))
 			}

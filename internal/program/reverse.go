@@ -29,7 +29,8 @@ func (p *Program) addReverse(want Wanted) {
 	r.reverse(After, ReverseAfter)
 	outer := r.grads
 	carried := make([]Value, len(p.States))
-	r.grads, r.phase = map[Value]Value{}, ReverseStep
+	r.grads = map[Value]Value{}
+	r.phase = ReverseStep
 	for i, s := range p.States {
 		carried[i] = p.newValue(p.Widths[s.Variable])
 		r.set(ReverseAfter, assign(carried[i], outer[s.Variable]))

@@ -76,7 +76,8 @@ func (s *Storage) placeScratch(p *Program, code []Instruction) {
 			continue
 		}
 		live = slices.DeleteFunc(live, func(v Value) bool { return lastUse[v] < i })
-		slot, at := Slot{Scratch, 0, p.Widths[in.Out]}, 0
+		slot := Slot{Scratch, 0, p.Widths[in.Out]}
+		at := 0
 		if dying := slices.IndexFunc(live, func(v Value) bool { return lastUse[v] == i }); in.Op == Map && dying >= 0 {
 			s.Slots[in.Out], live[dying] = s.Slots[live[dying]], in.Out
 			continue
@@ -84,7 +85,8 @@ func (s *Storage) placeScratch(p *Program, code []Instruction) {
 		for ; at < len(live) && s.Slots[live[at]].Row < slot.Row+slot.Rows; at++ {
 			slot.Row = s.Slots[live[at]].Row + s.Slots[live[at]].Rows
 		}
-		s.Slots[in.Out], live = slot, slices.Insert(live, at, in.Out)
+		s.Slots[in.Out] = slot
+		live = slices.Insert(live, at, in.Out)
 		s.Rows[Scratch] = max(s.Rows[Scratch], slot.Row+slot.Rows)
 	}
 }

@@ -22,7 +22,8 @@ func typeName(n *graph.Node) string {
 }
 
 func (l *lowering) translate(n *graph.Node) Value {
-	operands, text := graph.Operands(n), fmt.Sprint(n.Op())
+	operands := graph.Operands(n)
+	text := fmt.Sprint(n.Op())
 	first := func() Value { return l.value(operands[0]) }
 
 	switch meaning := graph.Meaning(n).(type) {
@@ -156,7 +157,8 @@ func (l *lowering) binary(symbol string, left, right *graph.Node) Value {
 		}
 		return 0
 	}
-	x, y := l.value(left), l.value(right)
+	x := l.value(left)
+	y := l.value(right)
 	switch symbol {
 	case "+":
 		return l.apply(kernel.Add, x, y)

@@ -83,14 +83,17 @@ func numbers(values []float64) (cells []string) {
 func pairTable(title string, pairs []analysis.Pair) Section {
 	s := Section{Title: title, Headed: true}
 	for i, p := range pairs {
-		names, cells := []string{"from", "to", "horizon"}, []string{state(p.From), state(p.To), Number(p.Horizon)}
+		names := []string{"from", "to", "horizon"}
+		cells := []string{state(p.From), state(p.To), Number(p.Horizon)}
 		if p.Observed != nil {
-			names, cells = []string{"observed", "expected"}, []string{Number(*p.Observed), Number(*p.Expected)}
+			names = []string{"observed", "expected"}
+			cells = []string{Number(*p.Observed), Number(*p.Expected)}
 		} else if p.Line > 0 && len(p.From) > 4 {
 			names, cells = nil, nil
 		}
 		if p.Line > 0 {
-			names, cells = slices.Insert(names, 0, "line"), slices.Insert(cells, 0, strconv.Itoa(p.Line))
+			names = slices.Insert(names, 0, "line")
+			cells = slices.Insert(cells, 0, strconv.Itoa(p.Line))
 		}
 		if i == 0 {
 			s.row(append(names, "lower", "action", "upper", "Gramian", "")...)
@@ -125,7 +128,8 @@ func actions(m *predict.Model, r *analysis.Result) Section {
 }
 
 func likeliestPath(r *analysis.Result) Section {
-	s, p := Section{Title: "The likeliest path (--json has all of it)", Headed: true}, r.Pairs[0]
+	s := Section{Title: "The likeliest path (--json has all of it)", Headed: true}
+	p := r.Pairs[0]
 	shown := min(len(r.Coordinates), 8)
 	s.row(append([]string{"time"}, r.Coordinates[:shown]...)...)
 	for k := 0; k < len(p.Path); k += (len(p.Path) - 1) / 8 {

@@ -23,7 +23,8 @@ func Description(source string, d data.Description) Section {
 		} else if c.Levels > 0 {
 			values = fmt.Sprint(c.Levels, " distinct")
 		}
-		if s.row(c.Name, string(c.Kind), strconv.Itoa(c.Missing), mean, values); c.Problem != "" {
+		s.row(c.Name, string(c.Kind), strconv.Itoa(c.Missing), mean, values)
+		if c.Problem != "" {
 			s.say("%s", c.Problem)
 		}
 	}
@@ -32,9 +33,12 @@ func Description(source string, d data.Description) Section {
 
 // Briefly is [Description] in one line.
 func Briefly(t *data.Table) string {
-	d, counts, missing := t.Describe(), map[data.Kind]int{}, 0
+	d := t.Describe()
+	counts := map[data.Kind]int{}
+	missing := 0
 	for _, c := range d.Columns {
-		counts[c.Kind], missing = counts[c.Kind]+1, missing+c.Missing
+		counts[c.Kind] = counts[c.Kind] + 1
+		missing = missing + c.Missing
 	}
 	var kinds []string
 	for _, kind := range []data.Kind{data.Number, data.Category, data.Time, data.Identifier, data.Text, data.Empty} {

@@ -12,7 +12,8 @@ import (
 // [low, high], constant term first. It is within a small factor of the best one.
 func interpolate(f func(float64) float64, low, high float64, degree int) []float64 {
 	n := degree + 1
-	powers, values := mat.NewDense(n, n, nil), mat.NewVecDense(n, nil)
+	powers := mat.NewDense(n, n, nil)
+	values := mat.NewVecDense(n, nil)
 	for i := range n {
 		x := (low+high)/2 + (high-low)/2*math.Cos(math.Pi*(float64(i)+0.5)/float64(n))
 		values.SetVec(i, f(x))
@@ -147,7 +148,10 @@ func (s isa) maps() {
 		{"Select", func(o operands) value { return s.wherePositive(o.x(), o.y(), o.z()) }},
 	} {
 		s.begin("map"+fn.name, "func(out, x, y, z []float32, a, b float32)")
-		out, x, y, z := pointer("out"), pointer("x"), pointer("y"), pointer("z")
+		out := pointer("out")
+		x := pointer("x")
+		y := pointer("y")
+		z := pointer("z")
 		s.overLanes(byteCount(length("out")), func(n int, offset reg.Register) {
 			from := func(base reg.Register) func() value {
 				return func() value { return s.load(n, indexed(base, offset)) }

@@ -45,8 +45,12 @@ func (s isa) dense() {
 	for lanes := 16; lanes <= widest; lanes += 16 {
 		s.begin(fmt.Sprint("dense", lanes), "func(out, x, w, bias, addend []float32, outs, ins, perOut, perIn, lanes int)")
 		n := lanes * 4 / s.bytes
-		out, w, outs := pointer("out"), pointer("w"), integer("outs")
-		perOut, perIn, stride := byteCount(integer("perOut")), byteCount(integer("perIn")), byteCount(integer("lanes"))
+		out := pointer("out")
+		w := pointer("w")
+		outs := integer("outs")
+		perOut := byteCount(integer("perOut"))
+		perIn := byteCount(integer("perIn"))
+		stride := byteCount(integer("lanes"))
 		start := startPointer()
 
 		blocks := []int{6, 4, 2, 1}
@@ -56,7 +60,8 @@ func (s isa) dense() {
 		for _, rows := range blocks {
 			whileAtLeast(outs, rows, func() {
 				sums := s.startSums(rows, n, start, stride)
-				x, weights := pointer("x"), newStrided(w, perOut, rows)
+				x := pointer("x")
+				weights := newStrided(w, perOut, rows)
 				whileAtLeast(integer("ins"), 1, func() {
 					input := s.load(n, operand.Mem{Base: x})
 					for r, sum := range sums {
@@ -112,13 +117,16 @@ func (s isa) startSums(rows, n int, start, stride reg.Register) []value {
 // outer takes 4 × 4 dot products along the lanes and folds them into one block.
 func (s isa) outer() {
 	s.begin("outer", "func(grad, x, dy []float32, inBlocks, outBlocks, lanes int)")
-	grad, x, stride := pointer("grad"), pointer("x"), byteCount(integer("lanes"))
+	grad := pointer("grad")
+	x := pointer("x")
+	stride := byteCount(integer("lanes"))
 	rowsAtOnce := s.bytes / 16
 	whileAtLeast(integer("inBlocks"), 1, func() {
 		dy := pointer("dy")
 		whileAtLeast(integer("outBlocks"), 1, func() {
 			for first := 0; first < 4; first += rowsAtOnce {
-				left, right := newStrided(x, stride, first+rowsAtOnce), newStrided(dy, stride, 4)
+				left := newStrided(x, stride, first+rowsAtOnce)
+				right := newStrided(dy, stride, 4)
 				products := func(accumulate func(index int, a, b reg.VecVirtual)) {
 					var columns value
 					for o := range 4 {
@@ -155,11 +163,15 @@ func (s isa) outer() {
 func (s isa) fold(sums value) value {
 	permute128 := func(ops ...operand.Op) { build.VPERM2F128(ops[0], ops[1], ops[2], ops[3]) }
 	for level := 0; len(sums) > 1; level++ {
-		shuffle, even, odd := instruction(build.VSHUFPS), 0x88, 0xDD
+		shuffle := instruction(build.VSHUFPS)
+		even := 0x88
+		odd := 0xDD
 		if level >= 2 && s == avx512 {
 			shuffle = build.VSHUFF32X4
 		} else if level >= 2 {
-			shuffle, even, odd = permute128, 0x20, 0x31
+			shuffle = permute128
+			even = 0x20
+			odd = 0x31
 		}
 		sums = s.each(len(sums)/2, func(i int, out reg.VecVirtual) {
 			other := s.register()
@@ -179,9 +191,12 @@ func (s isa) accumulate(sum value, from operand.Mem) {
 
 func (s isa) rowSums() {
 	s.begin("rowSums", "func(sums, x []float32, rows, lanes int)")
-	sums, x, lanes := pointer("sums"), pointer("x"), integer("lanes")
+	sums := pointer("sums")
+	x := pointer("x")
+	lanes := integer("lanes")
 	whileAtLeast(integer("rows"), 1, func() {
-		sum, remaining := s.load(vectorBytes/s.bytes, operand.Mem{Base: sums}), duplicate(lanes)
+		sum := s.load(vectorBytes/s.bytes, operand.Mem{Base: sums})
+		remaining := duplicate(lanes)
 		for _, vectors := range []int{4, 1} {
 			whileAtLeast(remaining, 16*vectors, func() {
 				for v := range vectors {
@@ -198,9 +213,14 @@ func (s isa) rowSums() {
 
 func (s isa) route() {
 	s.begin("route", "func(out, x, addend []float32, ends, sources []int32, lanes int)")
-	stride, sources := byteCount(integer("lanes")), pointer("sources")
+	stride := byteCount(integer("lanes"))
+	sources := pointer("sources")
 	s.overLanes(duplicate(stride), func(n int, offset reg.Register) {
-		out, x, addend, ends, next := pointer("out"), pointer("x"), pointer("addend"), pointer("ends"), zeroed()
+		out := pointer("out")
+		x := pointer("x")
+		addend := pointer("addend")
+		ends := pointer("ends")
+		next := zeroed()
 		build.ADDQ(offset, x)
 		whileAtLeast(length("ends"), 1, func() {
 			sum := s.zeros(n)
@@ -230,7 +250,9 @@ func (s isa) spread() {
 	sources, outStride, xStride := pointer("sources"), byteCount(length("sources")), byteCount(integer("columns"))
 	offset := zeroed()
 	whileAtLeast(duplicate(outStride), s.bytes, func() {
-		out, x, first := pointer("out"), pointer("x"), build.GP64()
+		out := pointer("out")
+		x := pointer("x")
+		first := build.GP64()
 		build.MOVLQSX(indexed(sources, offset), first)
 		picks := s.binary(build.VPSUBD, s.load(1, indexed(sources, offset)), s.broadcast(indexed(sources, offset)))
 		whileAtLeast(integer("rows"), 1, func() {

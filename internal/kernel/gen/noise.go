@@ -41,13 +41,15 @@ func (s isa) normals() {
 func (s isa) threefry(x0, x1 value) (value, value) {
 	keys := [3]value{s.argument("key0"), s.argument("key1")}
 	keys[2] = s.xor(s.xor(keys[0], keys[1]), s.word(0x1BD11BDA))
-	x0, x1 = s.addInt(x0, keys[0]), s.addInt(x1, keys[1])
+	x0 = s.addInt(x0, keys[0])
+	x1 = s.addInt(x1, keys[1])
 	for round := range 20 {
 		x0 = s.addInt(x0, x1)
 		x1 = s.xor(s.rotateLeft(x1, []int{13, 15, 26, 6, 17, 29, 16, 24}[round%8]), x0)
 		if round%4 == 3 {
 			k := round/4 + 1
-			x0, x1 = s.addInt(x0, keys[k%3]), s.addInt(x1, s.addInt(keys[(k+1)%3], s.word(uint32(k))))
+			x0 = s.addInt(x0, keys[k%3])
+			x1 = s.addInt(x1, s.addInt(keys[(k+1)%3], s.word(uint32(k))))
 		}
 	}
 	return x0, x1

@@ -16,7 +16,10 @@ func (s isa) paired() {
 	for n := 1; n <= 2; n++ {
 		s.begin(fmt.Sprint("paired", 16*n), "func(out, x, packed, bias, addend, scaled []float32, outs, ins, lanes int, norm, unit float32)")
 		stride := byteCount(integer("lanes"))
-		x, xStride, surplus, back := pointer("x"), duplicate(stride), s.zeros(n), s.each(n, func(_ int, out reg.VecVirtual) {
+		x := pointer("x")
+		xStride := duplicate(stride)
+		surplus := s.zeros(n)
+		back := s.each(n, func(_ int, out reg.VecVirtual) {
 			build.VBROADCASTSS(address(build.Param("unit")), out)
 		})
 		ifNotEmpty("scaled", func() {
@@ -29,7 +32,10 @@ func (s isa) paired() {
 			build.MOVQ(operand.U32(n*s.bytes), xStride)
 		}, func() { s.subtractPairs(surplus, stride, nil) })
 
-		out, packed, outs, start := pointer("out"), pointer("packed"), integer("outs"), startPointer()
+		out := pointer("out")
+		packed := pointer("packed")
+		outs := integer("outs")
+		start := startPointer()
 		for rows := panel; rows > 0; rows /= 2 {
 			whileAtLeast(outs, rows, func() {
 				w := duplicate(packed)
@@ -50,7 +56,8 @@ func (s isa) paired() {
 
 // norm is the Euclidean norm of each lane of x.
 func (s isa) norm(n int, stride reg.Register) value {
-	x, left := pointer("x"), integer("ins")
+	x := pointer("x")
+	left := integer("ins")
 	squares := []value{s.zeros(n), s.zeros(n), s.zeros(n), s.zeros(n)}
 	for _, atOnce := range []int{len(squares), 1} {
 		whileAtLeast(left, atOnce, func() {
@@ -67,10 +74,13 @@ func (s isa) norm(n int, stride reg.Register) value {
 // subtractPairs takes the products of the pairs of x from surplus. With a factor, it first
 // multiplies x by that, and writes it to scaled without gaps.
 func (s isa) subtractPairs(surplus value, stride reg.Register, factor value) {
-	x, scaled, left := pointer("x"), pointer("scaled"), integer("ins")
+	x := pointer("x")
+	scaled := pointer("scaled")
+	left := integer("ins")
 	next := func() value {
 		row := s.load(len(surplus), operand.Mem{Base: x})
-		if build.ADDQ(stride, x); factor != nil {
+		build.ADDQ(stride, x)
+		if factor != nil {
 			row = s.mul(row, factor)
 			s.store(row, operand.Mem{Base: scaled})
 			build.ADDQ(operand.U32(len(row)*s.bytes), scaled)
@@ -86,7 +96,8 @@ func (s isa) subtractPairs(surplus value, stride reg.Register, factor value) {
 
 // pairedSums multiplies x by some outputs of the panel at w, and moves w past it.
 func (s isa) pairedSums(rows int, surplus value, x strided, w reg.Register) []value {
-	left, n := integer("ins"), len(surplus)
+	left := integer("ins")
+	n := len(surplus)
 	input := func(i int) value { return s.load(n, x.row(i)) }
 	weight := func(i, r int) value { return s.broadcast(operand.Mem{Base: w, Disp: 4 * (i*panel + r)}) }
 	sums := make([]value, rows)
@@ -97,7 +108,8 @@ func (s isa) pairedSums(rows int, surplus value, x strided, w reg.Register) []va
 	for _, inputs := range []int{3, 1} {
 		whileAtLeast(left, inputs, func() {
 			if inputs == 3 {
-				first, second := input(0), input(1)
+				first := input(0)
+				second := input(1)
 				for r, sum := range sums {
 					overwrite(build.VFMADD231PS, sum, s.add(second, weight(0, r)), s.add(first, weight(1, r)))
 				}
