@@ -74,7 +74,8 @@ func (s *System) Action(x, y []float64, horizon float64) (*Action, error) {
 	if err != nil {
 		return nil, err
 	}
-	return descent{System: s, horizon: horizon, rule: searchRule}.solve(l, y, l.costate(y), floats.Distance(y, l.end(), 2))
+	search := descent{System: s, horizon: horizon, rule: searchRule}
+	return search.solve(l, y, l.costate(y), floats.Distance(y, l.end(), 2))
 }
 
 // Surprise is [System.Action] to the cheapest y with ⟨alpha, y⟩ = target.
@@ -107,7 +108,8 @@ func (g descent) solve(l *linearised, y, costate []float64, distance float64) (*
 		return nil, err
 	}
 	segments := 8
-	for float64(segments) < g.horizon*max(l.rate, g.steepest(jacobians))/math.Sqrt(float64(g.dim)) && 8*segments <= g.mostSegments() {
+	needed := g.horizon * max(l.rate, g.steepest(jacobians)) / math.Sqrt(float64(g.dim))
+	for float64(segments) < needed && 8*segments <= g.mostSegments() {
 		segments *= 2
 	}
 	a := &Action{Lower: g.lowerBound(distance, g.horizon), Gramian: unknown}

@@ -115,7 +115,9 @@ func TestDownhillIsFree(t *testing.T) {
 func TestMaierSteinLeavesTheAxis(t *testing.T) {
 	a := must(maierStein.Action(vec{-1, 0}, vec{0, 0}, 20))
 	near(t, "action", a.Action, 0.34, 0.01/0.34)
-	near(t, "distance from the axis", math.Abs(slices.MaxFunc(a.Path, func(p, q vec) int { return int(1e9 * (math.Abs(p[1]) - math.Abs(q[1]))) })[1]), 0.31, 0.05)
+	near(t, "distance from the axis", math.Abs(slices.MaxFunc(a.Path, func(p, q vec) int {
+		return int(1e9 * (math.Abs(p[1]) - math.Abs(q[1])))
+	})[1]), 0.31, 0.05)
 }
 
 func TestSurpriseOfALinearSystem(t *testing.T) {

@@ -137,7 +137,13 @@ func newAnalyst(ctx context.Context, m *predict.Model, request Request) (*analys
 		}
 		covariates = m.Inputs.Append(nil, codes, 0)
 	}
-	a := &analyst{specialist: own, options: m.Options, member: request.Member, coordinates: own.coordinates(), timeUnit: 1}
+	a := &analyst{
+		specialist:  own,
+		options:     m.Options,
+		member:      request.Member,
+		coordinates: own.coordinates(),
+		timeUnit:    1,
+	}
 	a.System, err = newLearned(ctx, m.Core, request.Member, covariates)
 	return a, err
 }

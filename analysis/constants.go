@@ -36,7 +36,12 @@ const rounding = 1e-5
 func certify(m *family.Core, member int) Constants {
 	weights := m.Weights(member)
 	lambda0, lambda1 := m.Equation.NoiseBounds(weights)
-	c := Constants{Lambda0: Figure(lambda0 * (1 - rounding)), Lambda1: Figure(lambda1 * (1 + rounding)), Growth: unknown, Lipschitz: unknown}
+	c := Constants{
+		Lambda0:   Figure(lambda0 * (1 - rounding)),
+		Lambda1:   Figure(lambda1 * (1 + rounding)),
+		Growth:    unknown,
+		Lipschitz: unknown,
+	}
 	bound := m.Equation.Drift.Bound(weights)
 	if bound.Terms == nil {
 		return c
@@ -82,7 +87,8 @@ func eigenvalues(m *mat.Dense, vectors *mat.Dense) []float64 {
 	var eigen mat.EigenSym
 	sum.Add(m, m.T())
 	sum.Scale(0.5, &sum)
-	if !Figure(mat.Sum(&sum)).Known() || !eigen.Factorize(mat.NewSymDense(sum.RawMatrix().Rows, sum.RawMatrix().Data), vectors != nil) {
+	symmetric := mat.NewSymDense(sum.RawMatrix().Rows, sum.RawMatrix().Data)
+	if !Figure(mat.Sum(&sum)).Known() || !eigen.Factorize(symmetric, vectors != nil) {
 		return []float64{math.NaN()}
 	}
 	if vectors != nil {
@@ -158,10 +164,14 @@ func (u *units) growth() float64 {
 	}
 	smooth(nil, make([]float64, count))
 	smooth(nil, logs)
-	problem := optimize.Problem{Func: func(x []float64) float64 { return smooth(nil, x) }, Grad: func(gradient, x []float64) { smooth(gradient, x) }}
+	problem := optimize.Problem{
+		Func: func(x []float64) float64 { return smooth(nil, x) },
+		Grad: func(gradient, x []float64) { smooth(gradient, x) },
+	}
 	for _, share := range []float64{0.03, 0.003} {
 		softness = share * max(1, math.Abs(least))
-		if result, _ := optimize.Minimize(problem, logs, &optimize.Settings{FuncEvaluations: min(40, 2+4e6/(d*d*(d+count)))}, &optimize.LBFGS{}); result != nil {
+		settings := &optimize.Settings{FuncEvaluations: min(40, 2+4e6/(d*d*(d+count)))}
+		if result, _ := optimize.Minimize(problem, logs, settings, &optimize.LBFGS{}); result != nil {
 			logs = result.X
 		}
 	}

@@ -105,7 +105,9 @@ func (s *System) sample(states []float64, horizon float64, steps int, rng *rand.
 
 // logDensity estimates ln p_T of the Euler scheme by importance sampling around its
 // likeliest path, with the Gauss–Newton matrix as the precision.
-func (s *System) logDensity(start path, horizon float64, steps, samples int, rng *rand.Rand) (logDensity, ess float64, err error) {
+func (s *System) logDensity(
+	start path, horizon float64, steps, samples int, rng *rand.Rand,
+) (logDensity, ess float64, err error) {
 	g := descent{System: s, horizon: horizon, rule: eulerRule}
 	d := s.dim
 	centre, _, _, err := g.minimise(start.resampled(steps).guidedBy(nil), 1e-3, 20)
@@ -167,7 +169,13 @@ func (s *System) Represent(x, alpha []float64, horizon float64, o Sampling) (*Re
 		return nil, err
 	}
 	scaled := func(count int) int { return int(float64(count) * cmp.Or(o.Effort, 1)) }
-	r := &Representation{Slope: unknown, R2: unknown, Points: []DensityPoint{}, DensitySamples: 512, IntegralSamples: max(4*leastESS, scaled(256))}
+	r := &Representation{
+		Slope:           unknown,
+		R2:              unknown,
+		Points:          []DensityPoint{},
+		DensitySamples:  512,
+		IntegralSamples: max(4*leastESS, scaled(256)),
+	}
 	paths := max(256, scaled(4096))
 	visited, err := s.sample(slices.Repeat(x, paths), horizon, o.Steps, rand.New(rand.NewPCG(1, 0)))
 	if err != nil {
@@ -179,7 +187,9 @@ func (s *System) Represent(x, alpha []float64, horizon float64, o Sampling) (*Re
 	outputs.MulVec(ends, direction)
 	mean, deviation := stat.MeanStdDev(outputs.RawVector().Data, nil)
 	r.MonteCarlo = Estimate{Figure(mean), Figure(deviation / math.Sqrt(float64(paths)))}
-	r.Gaussian = Estimate{Figure(floats.Dot(alpha, l.end())), Figure(math.Sqrt(mat.Inner(direction, l.gramian(), direction)))}
+	r.Gaussian = Estimate{
+		Figure(floats.Dot(alpha, l.end())), Figure(math.Sqrt(mat.Inner(direction, l.gramian(), direction))),
+	}
 
 	compute := engine.Options{Threads: o.Threads}
 	points := make([]DensityPoint, max(12, scaled(32)))
@@ -187,7 +197,8 @@ func (s *System) Represent(x, alpha []float64, horizon float64, o Sampling) (*Re
 		p, action, err := s.quickAction(l, ends.RawRowView(i), horizon)
 		points[i].Action = action
 		if err == nil {
-			points[i].LogDensity, points[i].ESS, err = s.logDensity(p, horizon, o.Steps, r.DensitySamples, rand.New(rand.NewPCG(2, uint64(i))))
+			points[i].LogDensity, points[i].ESS, err = s.logDensity(p, horizon, o.Steps, r.DensitySamples,
+				rand.New(rand.NewPCG(2, uint64(i))))
 		}
 		return err
 	})
@@ -218,7 +229,9 @@ func (r *Representation) regress(points []DensityPoint) {
 }
 
 // integrate evaluates ∫⟨α, y⟩·exp(−c·I_T) dy, normalised, by sampling from N(φ_T, Q_T/c).
-func (r *Representation) integrate(s *System, l *linearised, alpha []float64, horizon float64, compute engine.Options) error {
+func (r *Representation) integrate(
+	s *System, l *linearised, alpha []float64, horizon float64, compute engine.Options,
+) error {
 	r.Integral = Estimate{unknown, unknown}
 	c := 1.0
 	if r.Slope < 0 {

@@ -50,7 +50,12 @@ func (g descent) normalEquations(p path, e steering) (normal blas64.SymmetricBan
 			e.roots.solve(point, rows)
 			floats.ScaleTo(weighted[q*d:][:d], root, e.controls[point*d:][:d])
 		}
-		blas64.Syrk(blas.Trans, 1, slopes, 0, blas64.Symmetric{Uplo: blas.Upper, N: 2 * d, Stride: 2 * d, Data: block.Data})
+		blas64.Syrk(blas.Trans, 1, slopes, 0, blas64.Symmetric{
+			Uplo:   blas.Upper,
+			N:      2 * d,
+			Stride: 2 * d,
+			Data:   block.Data,
+		})
 		blas64.Gemv(blas.Trans, 1, slopes, vector(weighted), 1, vector(gradient[k*d:][:2*d]))
 		for i := range 2 * d {
 			floats.Add(band[(k*d+i)*2*d:][:2*d-i], block.Data[i*2*d+i:][:2*d-i])
@@ -66,11 +71,19 @@ func (g descent) normalEquations(p path, e steering) (normal blas64.SymmetricBan
 		}
 		free += d
 	}
-	return blas64.SymmetricBand{Uplo: blas.Upper, N: free, K: 2*d - 1, Stride: 2 * d, Data: band[2*d*d:][:free*2*d]}, gradient[d:][:free], nil
+	return blas64.SymmetricBand{
+		Uplo:   blas.Upper,
+		N:      free,
+		K:      2*d - 1,
+		Stride: 2 * d,
+		Data:   band[2*d*d:][:free*2*d],
+	}, gradient[d:][:free], nil
 }
 
 // minimise improves p until a step gains less than a share of the action.
-func (g descent) minimise(p path, tolerance float64, iterations int) (best path, action float64, converged bool, err error) {
+func (g descent) minimise(
+	p path, tolerance float64, iterations int,
+) (best path, action float64, converged bool, err error) {
 	e, err := g.steer(p, g.horizon, g.rule)
 	damping := 0.0
 	for ; iterations > 0 && err == nil && !math.IsInf(e.action, 0); iterations-- {
@@ -82,7 +95,8 @@ func (g descent) minimise(p path, tolerance float64, iterations int) (best path,
 			step := g.step(normal, gradient, damping)
 			promised := floats.Dot(step, gradient) / 2
 			if tries > 12 || damping == 0 && promised > 0 && promised <= tolerance*e.action || e.action < 1e-12 {
-				return p, e.action, promised > 0 || e.action < 1e-12 || floats.Norm(gradient, 2) == 0, nil // or no step improves on rounding
+				// It has also converged if no step improves on rounding.
+				return p, e.action, promised > 0 || e.action < 1e-12 || floats.Norm(gradient, 2) == 0, nil
 			}
 			trial, outcome, err := g.search(p, step, e.action)
 			if err != nil {

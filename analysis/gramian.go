@@ -71,7 +71,8 @@ func (s *System) linearise(x []float64, horizon float64) (*linearised, error) {
 			break
 		}
 		if 2*steps > s.mostSegments() {
-			return nil, errors.New("the drift blows up from this start, or the horizon is too long for how fast it changes")
+			return nil, errors.New("the drift blows up from this start, or the horizon is too long for how " +
+				"fast it changes")
 		}
 	}
 	_, roots, errRoots := s.at(middles)
@@ -130,7 +131,8 @@ func (l *linearised) costate(y []float64) []float64 {
 // costate. Without a costate, the deviation from the flow grows evenly.
 func (l *linearised) optimalPath(costate, y []float64) path {
 	d := l.dim
-	optimal := path{d, slices.Concat(make([]float64, d), floats.SubTo(make([]float64, d), y, l.end())), l.guide}.resampled(len(l.transitions))
+	offsets := slices.Concat(make([]float64, d), floats.SubTo(make([]float64, d), y, l.end()))
+	optimal := path{d, offsets, l.guide}.resampled(len(l.transitions))
 	if costate == nil {
 		return optimal
 	}

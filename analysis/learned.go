@@ -28,7 +28,8 @@ func newLearned(ctx context.Context, m *family.Core, member int, covariates []fl
 	case member < 0 || member >= len(m.Members):
 		return nil, setting.Refusef("{member} must be from 1 to %d", len(m.Members))
 	case m.Equation.Dim > MaxDim:
-		return nil, fmt.Errorf("the model's state has %d coordinates, and the analysis takes at most %d", m.Equation.Dim, MaxDim)
+		return nil, fmt.Errorf("the model's state has %d coordinates, and the analysis takes at most %d",
+			m.Equation.Dim, MaxDim)
 	}
 	d := m.Equation.Dim
 	own := learned{dim: d, weights: m.Members[member], covariates: covariates}

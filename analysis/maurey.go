@@ -181,7 +181,12 @@ func (m tables) maurey(ctx context.Context, tolerance float64) (*Maurey, error) 
 	subtract(errorsOf, f)
 	subtract(reference, f)
 	variance := math.Pow(mat.Norm(reference, 2), 2) / float64(len(f)*(referencePaths-1))
-	result := &Maurey{Variance: variance, VarianceBound: m.varianceBound(), Floor: variance / referencePaths, Rows: testing.Len()}
+	result := &Maurey{
+		Variance:      variance,
+		VarianceBound: m.varianceBound(),
+		Floor:         variance / referencePaths,
+		Rows:          testing.Len(),
+	}
 
 	errorOf := func(ids []uint32) float64 {
 		sum := make([]float64, len(f))

@@ -60,7 +60,8 @@ func TestBoundsHoldOnRandomNetworks(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 1))
 	for i := range 36 {
 		s := train.Settings{
-			Members: 1, Epochs: 1, Width: 2 + rng.IntN(12), Seed: &i, Noise: []string{model.Additive, model.Diagonal, model.Full}[i%3],
+			Members: 1, Epochs: 1, Width: 2 + rng.IntN(12), Seed: &i, Noise: []string{model.Additive,
+				model.Diagonal, model.Full}[i%3],
 			Augment: new(rng.IntN(3)), Activation: []string{model.SiLU, model.Tanh, model.ReLU}[i/3%3],
 		}
 		switch i / 9 {
@@ -88,7 +89,8 @@ func TestBoundsHoldOnRandomNetworks(t *testing.T) {
 		states := normals(rng, 300*system.dim)
 		floats.Scale(3, states)
 		must(0, c.observe(system, states))
-		if !(c.GrowthObserved <= c.Growth+1e-5 && c.LipschitzObserved <= c.Lipschitz && c.Lambda0 <= c.Lambda0Observed+2e-7*c.Lambda1Observed && c.Lambda1Observed <= c.Lambda1) {
+		if !(c.GrowthObserved <= c.Growth+1e-5 && c.LipschitzObserved <= c.Lipschitz &&
+			c.Lambda0 <= c.Lambda0Observed+2e-7*c.Lambda1Observed && c.Lambda1Observed <= c.Lambda1) {
 			t.Errorf("network %d: %+v", i, c)
 		}
 		if s.MaxGrowth != nil {
@@ -106,7 +108,8 @@ func TestBoundsHoldOnRandomNetworks(t *testing.T) {
 		a := must(system.Action(x, y, 1))
 		miss := floats.Distance(steered(system, a), y, 2)
 		if !(a.Lower <= a.Action) || miss > 0.03*floats.Distance(x, y, 2) {
-			t.Errorf("network %d: the action is %v, its bound %v, and the control misses by %v", i, a.Action, a.Lower, miss)
+			t.Errorf("network %d: the action is %v, its bound %v, and the control misses by %v",
+				i, a.Action, a.Lower, miss)
 		}
 		near(t, fmt.Sprint("network ", i, ": action"), a.Action, controlCost(a), 0.02)
 		near(t, fmt.Sprint("network ", i, ": upper bound"), a.Upper, straightCost(system, x, y, 1), 0.01)
@@ -147,7 +150,8 @@ func TestTrainedModel(t *testing.T) {
 		}
 		_, slope := stat.LinearRegression(logN, logError, nil, false)
 		near(t, "slope of the Maurey curve", slope, -1, 0.05)
-		if sixteen := r.Maurey.Curve[4]; sixteen.Selected > sixteen.Predicted/4 || !(r.Maurey.Tolerance.Chosen < r.Maurey.Tolerance.Random) {
+		if sixteen := r.Maurey.Curve[4]; sixteen.Selected > sixteen.Predicted/4 ||
+			!(r.Maurey.Tolerance.Chosen < r.Maurey.Tolerance.Random) {
 			t.Errorf("%+v, %+v", sixteen, r.Maurey.Tolerance)
 		}
 	}
@@ -157,10 +161,12 @@ func TestAnalyzeRefusals(t *testing.T) {
 	sde := fitted(t, 40, 2, train.Settings{Epochs: 1, Members: 1})
 	ode := fitted(t, 40, 2, train.Settings{Epochs: 1, Members: 1, Model: model.ODE})
 	for mention, call := range map[string]func() (*Result, error){
-		"needs a model with noise":     func() (*Result, error) { return Analyze(ode, Request{}) },
-		"From needs 2 value(s), not 1": func() (*Result, error) { return Analyze(sde, Request{From: vec{1}, To: vec{1, 2}}) },
-		"Horizon":                      func() (*Result, error) { return Analyze(sde, Request{Horizon: -1}) },
-		"Member":                       func() (*Result, error) { return Analyze(sde, Request{Member: 1}) },
+		"needs a model with noise": func() (*Result, error) { return Analyze(ode, Request{}) },
+		"From needs 2 value(s), not 1": func() (*Result, error) {
+			return Analyze(sde, Request{From: vec{1}, To: vec{1, 2}})
+		},
+		"Horizon": func() (*Result, error) { return Analyze(sde, Request{Horizon: -1}) },
+		"Member":  func() (*Result, error) { return Analyze(sde, Request{Member: 1}) },
 	} {
 		if _, err := call(); err == nil || !strings.Contains(err.Error(), mention) {
 			t.Errorf("the error is %v, want one that mentions %q", err, mention)

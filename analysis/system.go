@@ -108,7 +108,8 @@ func (s handWritten) at(states []float64) (drift []float64, noise roots, err err
 		g := s.diffusion(x)
 		root := make([]float64, d*d)
 		if len(f) != d || len(g) == 0 || len(g)%d != 0 {
-			return nil, noise, fmt.Errorf("the drift has %d entries and the diffusion %d, for a state of %d", len(f), len(g), d)
+			return nil, noise, fmt.Errorf("the drift has %d entries and the diffusion %d, for a state of %d",
+				len(f), len(g), d)
 		}
 		if len(g) == d {
 			for j, v := range g {
@@ -139,7 +140,10 @@ func (s handWritten) jacobians(states, controls []float64) (all []float64, err e
 			}
 			copy(velocity, f)
 			root.addTimes(0, velocity, 1, controls[i:])
-		}, states[i:][:d], &fd.JacobianSettings{Formula: fd.Central, Step: 1e-6 * max(1e-3, floats.Norm(states[i:][:d], math.Inf(1)))})
+		}, states[i:][:d], &fd.JacobianSettings{
+			Formula: fd.Central,
+			Step:    1e-6 * max(1e-3, floats.Norm(states[i:][:d], math.Inf(1))),
+		})
 	}
 	return all, err
 }

@@ -33,7 +33,8 @@ func tableOf(m *predict.Model, what string) (tables, error) {
 
 func (tables) check(r Request) error {
 	if r.Covariates != nil || r.From == nil && r.Horizon != 0 && r.Horizon != 1 {
-		return setting.Refusef("for a table model, {horizon} goes with {from} and {to}, and {covariates} does not apply")
+		return setting.Refusef("for a table model, {horizon} goes with {from} and {to}, " +
+			"and {covariates} does not apply")
 	}
 	return nil
 }
@@ -79,7 +80,8 @@ func (m tables) state(a *analyst, name setting.Name, values []float64) ([]float6
 
 // starts is X₀ for encoded rows, by rows.
 func (m tables) starts(member int, encoded []float32) ([]float64, error) {
-	pool := engine.NewPool[float32](graph.Rollout{Inputs: m.Architecture.Inputs, Body: m.Start}, m.Layout, m.Options.Engine)
+	rollout := graph.Rollout{Inputs: m.Architecture.Inputs, Body: m.Start}
+	pool := engine.NewPool[float32](rollout, m.Layout, m.Options.Engine)
 	out, err := pool.Forward(m.Members[member], engine.Batch[float32]{Inputs: encoded, Paths: 1})
 	return graph.Convert[float64](out), err
 }

@@ -48,7 +48,8 @@ func table(rows, inputs int) *data.Table {
 
 func oscillator(points int) *data.Table {
 	return datatest.Process{
-		States: []string{"x", "v"}, Series: 1, Points: datatest.Fixed(points), Gap: datatest.Fixed(0.2), Start: datatest.Fixed([]float64{1, 0}),
+		States: []string{"x", "v"}, Series: 1, Points: datatest.Fixed(points), Gap: datatest.Fixed(0.2),
+		Start: datatest.Fixed([]float64{1, 0}),
 		Drift: func(x []float64) []float64 { return []float64{x[1], (1-x[0]*x[0])*x[1] - x[0]} },
 		Noise: func(_, w []float64) []float64 { return []float64{0.3 * w[0], 0.5 * w[1]} },
 	}.Sample(1)
@@ -101,7 +102,9 @@ func calls(b *testing.B, t *data.Table, s train.Settings) func() *predict.Model 
 	})
 	timed(b, "predict", fit, func() { must(fitted().Predict(t, predict.Request{})) })
 	timed(b, "eval", fit, func() { must(fitted().Evaluate(t, predict.Request{})) })
-	timed(b, "compare", nothing, func() { must(experiment.Compare(b.Context(), t, s, experiment.Contest{First: 1}, train.Options{})) })
+	timed(b, "compare", nothing, func() {
+		must(experiment.Compare(b.Context(), t, s, experiment.Contest{First: 1}, train.Options{}))
+	})
 	timed(b, "analyze", fit, func() { must(analysis.Analyze(fitted(), analysis.Request{})) })
 	timed(b, "report", fit, func() { must(report.Write(b.Context(), run, "", predict.Options{})) })
 	return fitted
@@ -109,7 +112,9 @@ func calls(b *testing.B, t *data.Table, s train.Settings) func() *predict.Model 
 
 func BenchmarkTable(b *testing.B) {
 	for _, size := range [][2]int{{700, 7}, {50_000, 23}} {
-		b.Run(fmt.Sprint("table", size[0]), func(b *testing.B) { calls(b, table(size[0], size[1]), train.Settings{Target: []string{"y"}}) })
+		b.Run(fmt.Sprint("table", size[0]), func(b *testing.B) {
+			calls(b, table(size[0], size[1]), train.Settings{Target: []string{"y"}})
+		})
 	}
 }
 
@@ -117,7 +122,12 @@ func BenchmarkSeries(b *testing.B) {
 	for _, points := range []int{500, 50_000} {
 		b.Run(fmt.Sprint("series", points), func(b *testing.B) {
 			fitted := calls(b, oscillator(points), train.Settings{State: []string{"x", "v"}, Time: "t"})
-			simulation := predict.Simulation{From: []float64{1, 0}, Horizon: 0.2 * float64(points), Every: 0.2, Paths: 100}
+			simulation := predict.Simulation{
+				From:    []float64{1, 0},
+				Horizon: 0.2 * float64(points),
+				Every:   0.2,
+				Paths:   100,
+			}
 			timed(b, "simulate", func() { fitted() }, func() {
 				must(0, fitted().Simulate(b.Context(), simulation, func(predict.Future) error { return nil }))
 			})

@@ -25,13 +25,17 @@ func must[T any](value T, err error) T {
 func sample(label string) *File {
 	return &File{
 		Metadata: map[string]string{"a column": `"checksum":"` + label},
-		Tensors:  map[string]Tensor{"a": {Shape: []int{1, 3}, F32: []float32{1, 2, 3}}, "b": {Shape: []int{2}, F64: []float64{4, 5}}},
+		Tensors: map[string]Tensor{
+			"a": {Shape: []int{1, 3}, F32: []float32{1, 2, 3}},
+			"b": {Shape: []int{2}, F64: []float64{4, 5}},
+		},
 	}
 }
 
 func TestRoundTrip(t *testing.T) {
 	got := must(Decode(must(sample("x").Encode())))
-	if !reflect.DeepEqual(got.Tensors, sample("x").Tensors) || got.Metadata["a column"] != sample("x").Metadata["a column"] {
+	if !reflect.DeepEqual(got.Tensors, sample("x").Tensors) ||
+		got.Metadata["a column"] != sample("x").Metadata["a column"] {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -57,7 +61,9 @@ func TestDamagedCheckpointFallsBackAndNewerIsRefused(t *testing.T) {
 	must(0, errors.Join(w.Save(sample("first")), w.Save(sample("second"))))
 	content := must(os.ReadFile(path))
 
-	must(0, os.WriteFile(path, bytes.Replace(content, []byte(`"format_version":"2"`), []byte(`"format_version":"7"`), 1), 0o644))
+	must(0,
+		os.WriteFile(path, bytes.Replace(content, []byte(`"format_version":"2"`), []byte(`"format_version":"7"`), 1),
+			0o644))
 	var notice string
 	notify := func(format string, args ...any) { notice = fmt.Sprintf(format, args...) }
 	if _, err := Load(w.Dir, notify); !errors.Is(err, NewerError{7}) || !strings.Contains(err.Error(), "version 7") {
@@ -69,7 +75,8 @@ func TestDamagedCheckpointFallsBackAndNewerIsRefused(t *testing.T) {
 		t.Errorf("got %v, %q, %v", f, notice, err)
 	}
 	must(0, w.Save(sample("third")))
-	if previous := must(Read(filepath.Join(w.Dir, Previous))); !strings.HasSuffix(previous.Metadata["a column"], "first") {
+	if previous := must(Read(filepath.Join(w.Dir, Previous))); !strings.HasSuffix(previous.Metadata["a column"],
+		"first") {
 		t.Error("the damaged checkpoint displaced the good one")
 	}
 }
@@ -99,7 +106,8 @@ func TestEventsFollowTheHistory(t *testing.T) {
 	}
 	two := events(0, 100)
 	three := events(0, 100, 200)
-	if !bytes.HasPrefix(three, two) || bytes.Count(three, []byte("loss/train")) != 3 || !bytes.Equal(events(0, 100), two) {
+	if !bytes.HasPrefix(three, two) || bytes.Count(three, []byte("loss/train")) != 3 ||
+		!bytes.Equal(events(0, 100), two) {
 		t.Error("the events were not appended to, or not cut back with the history")
 	}
 }

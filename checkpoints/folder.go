@@ -116,7 +116,8 @@ func (w *Writer) Save(f *File) error {
 
 // isSound verifies a checkpoint, unless it is as this writer last saw it: a large one takes a second to read.
 func (w *Writer) isSound(path string) bool {
-	if now, err := os.Stat(path); err == nil && w.sound != nil && now.Size() == w.sound.Size() && now.ModTime().Equal(w.sound.ModTime()) {
+	now, err := os.Stat(path)
+	if err == nil && w.sound != nil && now.Size() == w.sound.Size() && now.ModTime().Equal(w.sound.ModTime()) {
 		return true
 	}
 	content, err := disk.Read(path)

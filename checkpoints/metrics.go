@@ -87,8 +87,10 @@ func scalar(to []byte, tag string, v float64) []byte {
 
 // event is a tensorflow.Event, framed as a TFRecord.
 func event(step int, kind protowire.Number, content []byte) []byte {
-	message := protowire.AppendFixed64(protowire.AppendTag(nil, 1, protowire.Fixed64Type), math.Float64bits(float64(time.Now().UnixMicro())/1e6))
-	message = field(protowire.AppendVarint(protowire.AppendTag(message, 2, protowire.VarintType), uint64(step)), kind, content)
+	now := float64(time.Now().UnixMicro()) / 1e6
+	message := protowire.AppendFixed64(protowire.AppendTag(nil, 1, protowire.Fixed64Type), math.Float64bits(now))
+	message = protowire.AppendVarint(protowire.AppendTag(message, 2, protowire.VarintType), uint64(step))
+	message = field(message, kind, content)
 	var framed []byte
 	for _, part := range [][]byte{binary.LittleEndian.AppendUint64(nil, uint64(len(message))), message} {
 		crc := crc32.Checksum(part, crc32.MakeTable(crc32.Castagnoli))

@@ -151,7 +151,8 @@ func writeNumbers[T float32 | float64](w *bufio.Writer, values []T) {
 type NewerError struct{ Format int }
 
 func (e NewerError) Error() string {
-	return fmt.Sprintf("it has format version %d, and this release reads up to version %d; use a newer nsde", e.Format, Format)
+	return fmt.Sprintf("it has format version %d, and this release reads up to version %d; use a newer nsde",
+		e.Format, Format)
 }
 
 // Decode parses and verifies what [File.Encode] wrote.
@@ -179,7 +180,8 @@ func Decode(content []byte) (*File, error) {
 		err := json.Unmarshal(text, &e)
 		size := e.Offsets[1] - e.Offsets[0]
 		total += size
-		if err != nil || e.Offsets[0] < 0 || size < 0 || e.Offsets[1] < 0 || e.Offsets[1] > len(body) || total > len(body) {
+		outside := e.Offsets[0] < 0 || size < 0 || e.Offsets[1] < 0 || e.Offsets[1] > len(body)
+		if err != nil || outside || total > len(body) {
 			return nil, fmt.Errorf("its tensor %q is malformed", name)
 		}
 		t := Tensor{Shape: e.Shape}

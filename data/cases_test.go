@@ -50,7 +50,8 @@ func TestCases(t *testing.T) {
 		{"code-format.xlsx", Options{}, []string{"t:number=10120..10920"}},
 		{"merged.xlsx", Options{}, []string{"30 rows; patient:category of 3 (0 missing)"}},
 		{"formulas-and-errors.xlsx", Options{}, []string{
-			`line 2, column "formula": the formulas have no stored values`, "ref:number=1..6 mean 3.6 (1 missing);", "hhmm:number=930",
+			`line 2, column "formula": the formulas have no stored values`,
+			"ref:number=1..6 mean 3.6 (1 missing);", "hhmm:number=930",
 		}},
 		{"float16.parquet", Options{}, []string{"h:number", "g:number"}},
 		{"float16.npy", Options{}, []string{"mean 4.5", "mean 5.5", "mean 6.5"}},
@@ -66,13 +67,19 @@ func TestCases(t *testing.T) {
 		{"mmm-yy.csv", Options{}, []string{"d:time=2024-01-01..2024-06-01"}},
 		{"multiline-address.csv", Options{}, []string{"3 rows", "address:category of 3", "x:number=2..4"}},
 		{"r-write-table.txt", Options{}, []string{"a:number=1.5..3.5 mean 2.5"}},
-		{"three-header-rows.csv", Options{}, []string{"40 rows; Date:time", "Close:number=48.291..52.171 mean 50.38997"}},
+		{"three-header-rows.csv", Options{}, []string{
+			"40 rows; Date:time", "Close:number=48.291..52.171 mean 50.38997",
+		}},
 		{"spots.csv", Options{}, []string{"62 rows; LABEL:", "POSITION_X:number"}},
-		{"buoy.txt", Options{Missing: []string{"MM"}}, []string{"60 rows; YY:", "WVHT:number", "mean 1009.786 (1 missing)"}},
+		{"buoy.txt", Options{Missing: []string{"MM"}}, []string{
+			"60 rows; YY:", "WVHT:number", "mean 1009.786 (1 missing)",
+		}},
 		{"buoy.txt", Options{Missing: []string{"PRESS=MM"}}, []string{`did you mean "PRES"`}},
 		{"one-curve.xvg", Options{}, []string{"40 rows; 1:number", "mean 1.492864"}},
 		{"angle.dat", Options{}, []string{"400 rows; time:number", "chi:number"}},
-		{"dose-zero.txt", Options{Missing: []string{"DV=0"}}, []string{"TIME:number=0..146 mean 72.55556 (0 missing)", "(260 missing)"}},
+		{"dose-zero.txt", Options{Missing: []string{"DV=0"}}, []string{
+			"TIME:number=0..146 mean 72.55556 (0 missing)", "(260 missing)",
+		}},
 	} {
 		got := outline(caseText(c.file), c.options)
 		for _, want := range c.want {
@@ -115,7 +122,8 @@ func TestSpellingsOfATime(t *testing.T) {
 	for text, want := range map[string]string{
 		"9:30 AM": "1970-01-01 09:30:00", "9:30pm": "1970-01-01 21:30:00", "20240101T090000Z": "2024-01-01 09:00:00",
 		"2024-W01": "2024-01-01", "2021W01": "2021-01-04", "2020-W53-7": "2021-01-03", "Jan-24": "2024-01-01",
-		"1 days 02:00:00.5": "1970-01-02 02:00:00.5", "-1 days +23:00:00": "1969-12-31 23:00:00", "26:00:00": "1970-01-02 02:00:00",
+		"1 days 02:00:00.5": "1970-01-02 02:00:00.5", "-1 days +23:00:00": "1969-12-31 23:00:00",
+		"26:00:00":   "1970-01-02 02:00:00",
 		"２０２４／０１／３１": "2024-01-31", "01.31.2024": "2024-01-31",
 	} {
 		if got := dump("x,t\n1,"+text+"\n", Options{}); got != "x:number=1 t:time="+want {
@@ -126,15 +134,22 @@ func TestSpellingsOfATime(t *testing.T) {
 
 func TestATimeFromSeveralColumns(t *testing.T) {
 	const header = "y,m,d,h,name,date,compact,clock,quarter\n"
-	table := must(parse(header+"99,12,31,23.5,Dec,1999-12-31,19991231,23:30,4\n0,1,1,0.5,january,2000-01-01,20000101,0:30,1\n", Options{}))
+	table := must(parse(header+"99,12,31,23.5,Dec,1999-12-31,19991231,23:30,4\n"+
+		"0,1,1,0.5,january,2000-01-01,20000101,0:30,1\n", Options{}))
 	want := must(parse("t,x\n1999-12-31 23:30,1\n2000-01-01 00:30,2\n", Options{})).Columns[0].Numbers
 	for _, columns := range []string{"y,m,d,h", "y,name,d,clock", "date,clock", "compact,h"} {
-		if step := must(Clock{Time: columns}.Timeline(table, nil)).Transitions[0]; step.Time != want[0] || step.Gap != want[1]-want[0] {
+		if step := must(Clock{Time: columns}.Timeline(table, nil)).Transitions[0]; step.Time != want[0] ||
+			step.Gap != want[1]-want[0] {
 			t.Errorf("%s gives %+v", columns, step)
 		}
 	}
-	for columns, mention := range map[string]string{"y,d,m": `line 2, column "d": 31 is not a month`, "y,quarter": "does not seem to hold a month", "date,date": "is not a clock time"} {
-		if _, err := (Clock{Time: columns}).Timeline(table, nil); err == nil || !strings.Contains(err.Error(), mention) {
+	for columns, mention := range map[string]string{
+		"y,d,m":     `line 2, column "d": 31 is not a month`,
+		"y,quarter": "does not seem to hold a month",
+		"date,date": "is not a clock time",
+	} {
+		if _, err := (Clock{Time: columns}).Timeline(table, nil); err == nil ||
+			!strings.Contains(err.Error(), mention) {
 			t.Errorf("%s gives %v", columns, err)
 		}
 	}
@@ -191,11 +206,14 @@ func TestTheSheetWithTheTableIsChosen(t *testing.T) {
 		first [][]any
 		rows  int
 	}{
-		"cover":             {[][]any{{"A survey"}, {"Author", "the lab"}, {"Version", 3}, {"Year", 2024}}, 40},
-		"codebook":          {[][]any{{"variable", "meaning"}, {"site", "where"}, {"x", "dose"}, {"y", "response"}}, 40},
-		"a table of labels": {append([][]any{{"plot", "seed", "yield"}}, slices.Repeat([][]any{{"a", "b", 2.5}}, 10)...), 10},
-		"a small table":     {[][]any{{"a", "b"}, {1, 2}, {3, 4}}, 2},
-		"new rows":          {[][]any{{"site", "x"}, {"south", 1}}, 1},
+		"cover": {[][]any{{"A survey"}, {"Author", "the lab"}, {"Version", 3}, {"Year", 2024}}, 40},
+		"codebook": {[][]any{
+			{"variable", "meaning"}, {"site", "where"}, {"x", "dose"}, {"y", "response"},
+		}, 40},
+		"a table of labels": {append([][]any{{"plot", "seed", "yield"}},
+			slices.Repeat([][]any{{"a", "b", 2.5}}, 10)...), 10},
+		"a small table": {[][]any{{"a", "b"}, {1, 2}, {3, 4}}, 2},
+		"new rows":      {[][]any{{"site", "x"}, {"south", 1}}, 1},
 	} {
 		if got := must(parse(book(c.first, table), Options{})); got.Rows != c.rows {
 			t.Errorf("after %s: %d rows, and the notes %q", name, got.Rows, got.Notes)
@@ -205,8 +223,10 @@ func TestTheSheetWithTheTableIsChosen(t *testing.T) {
 
 func TestNumberFormats(t *testing.T) {
 	for code, want := range map[string]cellKind{
-		"0.0%": percentCell, `0.0"%"`: plainCell, `0\ "days"`: plainCell, "[Red]0.00": plainCell, "0.00E+00": plainCell, "General": plainCell,
-		"mmm": dateCell, "[$-409]d/m/yy h:mm AM/PM;@": dateCell, `yyyy"年"m"月"`: dateCell, "mm:ss.0": clockCell, "[mm]": clockCell,
+		"0.0%": percentCell, `0.0"%"`: plainCell, `0\ "days"`: plainCell, "[Red]0.00": plainCell, "0.00E+00": plainCell,
+		"General": plainCell,
+		"mmm":     dateCell, "[$-409]d/m/yy h:mm AM/PM;@": dateCell, `yyyy"年"m"月"`: dateCell,
+		"mm:ss.0": clockCell, "[mm]": clockCell,
 	} {
 		if got := codeKind(code); got != want {
 			t.Errorf("%s is of kind %d, want %d", code, got, want)
@@ -223,8 +243,10 @@ func TestAColumnOfPercentsHasOneScale(t *testing.T) {
 		must(0, file.SetSheetRow("Sheet1", fmt.Sprint("A", i+1), &cells))
 	}
 	percent := must(file.NewStyle(&excelize.Style{NumFmt: 9}))
-	must(0, errors.Join(file.SetCellStyle("Sheet1", "A3", "A5", percent), file.SetCellStyle("Sheet1", "B3", "B3", percent)))
-	if got := dump(must(file.WriteToBuffer()).String(), Options{}); got != "share:number=10|20|30|40|50 plain:number=0.1|0.2|0.3|0.4|0.5" {
+	must(0,
+		errors.Join(file.SetCellStyle("Sheet1", "A3", "A5", percent), file.SetCellStyle("Sheet1", "B3", "B3", percent)))
+	if got := dump(must(file.WriteToBuffer()).String(), Options{}); got != "share:number=10|20|30|40|50 "+
+		"plain:number=0.1|0.2|0.3|0.4|0.5" {
 		t.Error(got)
 	}
 }
@@ -246,7 +268,9 @@ func TestEmptyRows(t *testing.T) {
 func TestBooleansMatchTheirNumbers(t *testing.T) {
 	words := must(parse("b,x\nTRUE,1\nFALSE,2\n", Options{}))
 	numbers := must(parse("b,x\n1,1\n0,2\n", Options{}))
-	both := Encoder{CategoryFeature(words, words.Columns[0], MaxLevels), must(NumberFeature(numbers, numbers.Columns[0], false))}
+	both := Encoder{
+		CategoryFeature(words, words.Columns[0], MaxLevels), must(NumberFeature(numbers, numbers.Columns[0], false)),
+	}
 	for _, table := range []*Table{words, numbers} {
 		if codes := must(both.Codes(table)); fmt.Sprint(codes) != "[[1 0] [1 0]]" {
 			t.Errorf("the codes are %v", codes)

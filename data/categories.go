@@ -92,7 +92,8 @@ func mergeSpellings(col *Column) {
 		}
 	}
 	for code, level := range col.Levels {
-		if key := loose(level); utf8.RuneCountInString(key) > 4 || slices.Contains([]string{"yes", "no", "true", "male"}, key) {
+		key := loose(level)
+		if utf8.RuneCountInString(key) > 4 || slices.Contains([]string{"yes", "no", "true", "male"}, key) {
 			keys[code] = key
 		}
 		if best, seen := commonest[keys[code]]; !seen || counts[code] > counts[best] {

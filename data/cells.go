@@ -131,7 +131,8 @@ func (c *cells) column(t *Table, o Options, fileDecimal string) *Column {
 		c.settleDecimals(t, col, o.Decimal, fileDecimal)
 		col = c.missing.mask(col)
 		if words > 0 {
-			col.Problem = t.cellError(firstWord, col, "%q is not a number; correct it, or fit with the column in {category} or {ignore}", shorten(c.texts[c.codes[firstWord]]))
+			col.Problem = t.cellError(firstWord, col, "%q is not a number; "+
+				"correct it, or fit with the column in {category} or {ignore}", shorten(c.texts[c.codes[firstWord]]))
 		} else if len(c.unsaved) == 0 {
 			col.Kind = c.numberKind(col.Numbers)
 		}
@@ -156,8 +157,12 @@ func (c *cells) settleDecimals(t *Table, col *Column, asked, fileDecimal string)
 		switch {
 		case m == noMark:
 		case decimal == "":
-			written := strings.Replace(strconv.FormatFloat(c.numbers[row], 'f', 3, 64), ".", map[mark]string{maybePoint: ".", maybeComma: ","}[m], 1)
-			col.Problem = t.cellError(row, col, "%q could hold a decimal mark or a thousands separator; say {decimal point} or {decimal comma}", written)
+			written := strconv.FormatFloat(c.numbers[row], 'f', 3, 64)
+			if m == maybeComma {
+				written = strings.Replace(written, ".", ",", 1)
+			}
+			col.Problem = t.cellError(row, col, "%q could hold a decimal mark or a thousands separator; "+
+				"say {decimal point} or {decimal comma}", written)
 			return
 		case (m == maybePoint) != (decimal == Point):
 			c.numbers[row] = math.Round(c.numbers[row] * 1000)
@@ -166,7 +171,8 @@ func (c *cells) settleDecimals(t *Table, col *Column, asked, fileDecimal string)
 }
 
 var (
-	identifierName = regexp.MustCompile(`(?i:^(id|idx|index|no\.?|nr\.?|#|row|row[ _.]?(names?|number|id)|.*[ _.-]id)$)|[a-z]I[dD]$`)
+	identifierName = regexp.MustCompile(`(?i:^(id|idx|index|no\.?|nr\.?|#|row|row[ _.]?(names?|number|id)|` +
+		`.*[ _.-]id)$)|[a-z]I[dD]$`)
 	// pandasIndexName is what pandas calls an index without a name, which repeats after a concat.
 	pandasIndexName = regexp.MustCompile(`(?i)^(unnamed: \d+|__index_level_\d+__)$`)
 )
@@ -182,7 +188,8 @@ func (c *cells) numberKind(values []float64) Kind {
 	}
 	distinct := func() bool { return len(slices.Compact(slices.Sorted(slices.Values(values)))) == len(values) }
 	switch {
-	case name == "" && slices.Min(values) < float64(len(values)) && (c.isFirst && slices.Min(values) == 0 || distinct()):
+	case name == "" && slices.Min(values) < float64(len(values)) &&
+		(c.isFirst && slices.Min(values) == 0 || distinct()):
 		return Identifier
 	case pandasIndexName.MatchString(name), identifierName.MatchString(name) && distinct():
 		return Identifier
@@ -220,7 +227,8 @@ func (c *cells) readDates(t *Table, col *Column, asked string, words int) bool {
 			differs = code
 		}
 	}
-	dotted := slices.ContainsFunc(c.texts, dottedDate.MatchString) && !slices.ContainsFunc(c.texts, slashedDate.MatchString)
+	dotted := slices.ContainsFunc(c.texts, dottedDate.MatchString) &&
+		!slices.ContainsFunc(c.texts, slashedDate.MatchString)
 	c.order = cmp.Or(asked, c.order)
 	switch {
 	case c.order != "":
@@ -231,7 +239,10 @@ func (c *cells) readDates(t *Table, col *Column, asked string, words int) bool {
 	case dotted:
 		differs = -1 // dots have the day first unless something says otherwise
 	case differs >= 0 && evenlySpaced(dayFirst) != evenlySpaced(monthFirst):
-		c.order = map[bool]string{true: DayFirst, false: MonthFirst}[evenlySpaced(dayFirst)]
+		c.order = MonthFirst
+		if evenlySpaced(dayFirst) {
+			c.order = DayFirst
+		}
 	}
 
 	times := make([]float64, t.Rows)
@@ -254,7 +265,8 @@ func (c *cells) readDates(t *Table, col *Column, asked string, words int) bool {
 		case math.IsNaN(times[row]) && !missingNumber(text):
 			problem = t.cellError(row, col, "%q is not a date like the others", shorten(text))
 		case c.order == "" && differs >= 0 && int(code) == differs:
-			problem = t.cellError(row, col, "%q could have the day or the month first; say {dates day-first} or {dates month-first}", text)
+			problem = t.cellError(row, col, "%q could have the day or the month first; "+
+				"say {dates day-first} or {dates month-first}", text)
 		}
 	}
 	if 2*dates < words {

@@ -127,7 +127,8 @@ func (t *Table) calendarDays(columns []*Column) (times []float64, err error) {
 			return nil, err
 		}
 		if named := partNamed(column.Name); named >= 0 && named != i || otherPart.MatchString(fold(column.Name)) {
-			return nil, setting.Errorf("%s: the column %q does not seem to hold %s; "+partsOrder, t.Source, column.Name, timeParts[i].name)
+			return nil, setting.Errorf("%s: the column %q does not seem to hold %s; "+partsOrder, t.Source,
+				column.Name, timeParts[i].name)
 		}
 	}
 	times = slices.Repeat([]float64{math.NaN()}, t.Rows)
@@ -188,7 +189,8 @@ func (t *Table) monthNumbers(c *Column) ([]float64, error) {
 }
 
 var (
-	timeName  = regexp.MustCompile(`^(t|time|timestamp|date|datetime|year|yr|month|week|day|hour|frame|step)s?( ?[(\[].*)?$`)
+	timeName = regexp.MustCompile(`^(t|time|timestamp|date|datetime|year|yr|month|week|day|hour|frame|step)s?` +
+		`( ?[(\[].*)?$`)
 	partNames = [][]string{
 		{"year", "yr", "yyyy", "YY"}, {"month", "mon", "mo", "MM"}, {"day", "dy", "DD"},
 		{"hour", "hr", "hh"}, {"minute", "min", "mn", "mm"},
@@ -259,7 +261,8 @@ func (c Clock) FindDisorder(t *Table, except []string) (found *Disorder) {
 	return found
 }
 
-// countFalls counts the changes of time from row to row within a series, and those that go back. It finds the first of these.
+// countFalls counts the changes of time from row to row within a series, and those that go back. It
+// finds the first of these.
 func countFalls(times []float64, series []int) (first, falls, changes int) {
 	latest := map[int]float64{}
 	for row, now := range times {

@@ -41,12 +41,16 @@ var layouts = func() (all []layout) {
 	}
 	for _, date := range []string{
 		"2006-1-2", "2006/1/2", "2006.1.2", "Jan 2, 2006", "January 2, 2006", "Jan 2 2006", "January 2 2006",
-		"2 Jan 2006", "2 January 2006", "2. January 2006", "2-Jan-2006", "2-Jan-06", "2Jan2006", "2006-Jan-2", "2006年1月2日",
+		"2 Jan 2006", "2 January 2006", "2. January 2006", "2-Jan-2006", "2-Jan-06", "2Jan2006",
+		"2006-Jan-2", "2006年1月2日",
 	} {
 		dates = append(dates, layout{date, date})
 	}
-	for _, clock := range []string{"", " 15:04:05", "T15:04:05Z07:00", "T15:04:05", " 15:04", "T15:04", "T15:04Z07:00", " 15:04:05Z07:00",
-		"T15:04:05Z0700", " 15:04:05Z07", " 15:04:05 Z0700", " 15:04:05 UTC", " 15:04:05 GMT", " 3:04 PM", " 3:04:05 PM"} {
+	for _, clock := range []string{
+		"", " 15:04:05", "T15:04:05Z07:00", "T15:04:05", " 15:04", "T15:04", "T15:04Z07:00",
+		" 15:04:05Z07:00", "T15:04:05Z0700", " 15:04:05Z07", " 15:04:05 Z0700", " 15:04:05 UTC",
+		" 15:04:05 GMT", " 3:04 PM", " 3:04:05 PM",
+	} {
 		for _, date := range dates {
 			if !strings.HasPrefix(clock, "T") || date.dayFirst == "2006-1-2" {
 				all = append(all, layout{date.dayFirst + clock, date.monthFirst + clock})

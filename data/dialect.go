@@ -11,10 +11,10 @@ import (
 // withoutDirectives rewrites the first lines of aligned text, as simulation programs write it.
 // PLUMED's "#! FIELDS" becomes a commented header. Its other settings go, and so do those of
 // GROMACS and xmgrace, which start with @, with the comments above them.
-func withoutDirectives(head []record) []record {
+func withoutDirectives(opening []record) []record {
 	var kept []record
-	inPreamble := slices.ContainsFunc(head, func(rec record) bool { return isNumber(rec.cells[0]) })
-	for _, rec := range head {
+	inPreamble := slices.ContainsFunc(opening, func(rec record) bool { return isNumber(rec.cells[0]) })
+	for _, rec := range opening {
 		first := rec.cells[0]
 		inPreamble = inPreamble && !isNumber(first)
 		switch {

@@ -81,7 +81,9 @@ func (c *Column) labelCounts(rows int) map[string]int {
 func categoryFeature(t *Table, c *Column, counts map[string]int, limit int) Feature {
 	f := Feature{Name: c.Name, Kind: Category, Flagged: counts[""] > 0}
 	delete(counts, "")
-	f.Levels = slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) })
+	f.Levels = slices.SortedFunc(maps.Keys(counts), func(a, b string) int {
+		return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b))
+	})
 	f.Levels = f.Levels[:min(len(f.Levels), limit)]
 	slices.SortFunc(f.Levels, func(a, b string) int {
 		x, _, _ := parsePlain(a)
@@ -128,7 +130,8 @@ func (f Feature) codes(t *Table, c *Column) ([]float64, error) {
 	}
 	if f.Kind != Category {
 		values, err := t.Numbers(c)
-		if row := slices.IndexFunc(values, func(v float64) bool { return !math.IsNaN(v) }); row >= 0 && (f.Kind == Time) != (c.Kind == Time) {
+		row := slices.IndexFunc(values, func(v float64) bool { return !math.IsNaN(v) })
+		if row >= 0 && (f.Kind == Time) != (c.Kind == Time) {
 			return nil, t.cellError(row, c, "%q is not a %s, as in training", c.Label(row), f.Kind)
 		}
 		if row := slices.IndexFunc(values, func(v float64) bool { return f.Log && v <= 0 }); row >= 0 {

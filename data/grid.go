@@ -62,8 +62,8 @@ func (r *Reader) openGrid(spaced bool, read func() (record, error)) error {
 			}
 		}
 	}
-	var head []record
-	for cells := 0; len(head) < headRows && (cells < headCells || len(head) < 10); {
+	var opening []record
+	for cells := 0; len(opening) < headRows && (cells < headCells || len(opening) < 10); {
 		rec, err := g.read()
 		if errors.Is(err, io.EOF) {
 			break
@@ -73,40 +73,40 @@ func (r *Reader) openGrid(spaced bool, read func() (record, error)) error {
 		if err := checkWidth(len(rec.cells)); err != nil {
 			return lineError{rec.line, err}
 		}
-		head = append(head, rec.clone())
-		cells = cells + len(rec.cells)
+		opening = append(opening, rec.clone())
+		cells += len(rec.cells)
 	}
-	if len(head) == 0 {
+	if len(opening) == 0 {
 		return errors.New("the file is empty")
 	}
 
 	if spaced {
-		head = withoutDirectives(head)
+		opening = withoutDirectives(opening)
 	}
-	return g.start(head)
+	return g.start(opening)
 }
 
 // start finds the header among the first rows, and names the columns.
-func (g *grid) start(head []record) error {
-	seen := g.withoutCodes(head)
+func (g *grid) start(opening []record) error {
+	seen := g.withoutCodes(opening)
 	g.shape = shapeOf(seen)
 	header, first := g.findHeader(seen, g.spaced)
 	var stack headerStack
 	if asked := g.options.Header; asked != nil {
-		header = slices.IndexFunc(head, func(rec record) bool { return rec.line == *asked })
+		header = slices.IndexFunc(opening, func(rec record) bool { return rec.line == *asked })
 		first = header + 1
 		if header < 0 && *asked != 0 {
 			return setting.Errorf("{header} %d is not one of the first lines with text", *asked)
 		}
 	} else if header >= 0 {
-		stack = g.stackAround(head, header, first)
+		stack = g.stackAround(opening, header, first)
 		header, first = stack.top, stack.end
 	}
-	g.queued = head[first:]
+	g.queued = opening[first:]
 	names := numbered(g.width)
 	titles := first
 	if header >= 0 {
-		g.header, titles = head[header].cells, header
+		g.header, titles = opening[header].cells, header
 		names = g.names()
 		copy(names, stack.names)
 	} else {
@@ -116,19 +116,19 @@ func (g *grid) start(head []record) error {
 		g.note("%d line(s) of titles or comments above the table", titles)
 	}
 	if header >= 0 && first == header+2 {
-		g.passOver("a row of units on line %d", head[header+1].line)
+		g.passOver("a row of units on line %d", opening[header+1].line)
 	} else if header >= 0 && first > header+2 {
-		g.passOver("further rows of the header on lines %d to %d", head[header+1].line, head[first-1].line)
+		g.passOver("further rows of the header on lines %d to %d", opening[header+1].line, opening[first-1].line)
 	}
 	if first > 0 {
-		g.empties = slices.DeleteFunc(g.empties, func(line int) bool { return line < head[first-1].line })
+		g.empties = slices.DeleteFunc(g.empties, func(line int) bool { return line < opening[first-1].line })
 	}
 	g.next = g.nextRow
 	if err := g.setColumns(names); err != nil {
 		return err
 	}
 	for row := header; row >= 0 && row < first && first > header+1; row++ {
-		for j, name := range uncommented(head[row].cells)[:min(len(names), len(head[row].cells))] {
+		for j, name := range uncommented(opening[row].cells)[:min(len(names), len(opening[row].cells))] {
 			g.columns[j].aliases = append(g.columns[j].aliases, fold(name))
 		}
 	}
@@ -136,15 +136,15 @@ func (g *grid) start(head []record) error {
 }
 
 // withoutCodes copies rows with the user's codes for missing spelled NA, so that they do not pass for names.
-func (g *grid) withoutCodes(head []record) []record {
+func (g *grid) withoutCodes(opening []record) []record {
 	var words missingCodes
 	for _, entry := range slices.Concat(g.options.Missing, g.options.FittedMissing) {
 		if _, code := splitCode(entry); code != "" && !isNumber(code) {
 			words = append(words, code)
 		}
 	}
-	seen := make([]record, len(head))
-	for i, rec := range head {
+	seen := make([]record, len(opening))
+	for i, rec := range opening {
 		seen[i] = rec.clone()
 		for j, cell := range rec.cells {
 			if words.has(strings.TrimSpace(cell)) {
@@ -168,7 +168,8 @@ func (g *grid) names() []string {
 	labels := map[string]bool{}
 	for _, r := range g.queued {
 		value, _, numeric := parsePlain(r.cells[0])
-		indexed = indexed && len(withoutTrailingBlanks(r.cells)) == g.width && !labels[r.cells[0]] && (!numeric || value == float64(len(labels)+1))
+		inOrder := !numeric || value == float64(len(labels)+1)
+		indexed = indexed && len(withoutTrailingBlanks(r.cells)) == g.width && !labels[r.cells[0]] && inOrder
 		labels[r.cells[0]] = true
 	}
 	if indexed {
@@ -191,22 +192,28 @@ func (g *grid) isComment(cells []string) bool {
 // mayBeFooter reports whether a row is a note or a total, should no data follow it.
 func (g *grid) mayBeFooter(cells []string) bool {
 	first := strings.TrimSpace(cells[0])
-	if len(g.columns) == 1 || first == "" || isDigit(first[0]) && (len(cells) >= len(g.columns) || !strings.Contains(first, " ")) {
+	if len(g.columns) == 1 || first == "" {
+		return false
+	}
+	if isDigit(first[0]) && (len(cells) >= len(g.columns) || !strings.Contains(first, " ")) {
 		return false
 	}
 	if len(first) <= 12 && strings.ContainsRune("tTsSgGaAmM", rune(first[0])) && totalLabel.MatchString(first) {
 		_, recurs := g.columns[0].index[first]
 		// Among labels, Average is as likely a level, and so is a word that comes twice.
 		isSum := totalLabel.FindStringSubmatch(first)[1] != ""
-		return g.holdsValues(0) || isSum && !recurs && len(g.columns[0].numbers) > 1 && (len(g.held) == 0 || g.held[0].cells[0] != cells[0])
+		recurs = recurs || len(g.held) > 0 && g.held[0].cells[0] == cells[0]
+		return g.holdsValues(0) || isSum && !recurs && len(g.columns[0].numbers) > 1
 	}
-	if len(cells) == len(g.columns) && filled(cells) > 1 && !g.spaced || g.holdsValues(0) && classify(first, &g.dates) <= valueCell {
+	wholeRow := len(cells) == len(g.columns) && filled(cells) > 1 && !g.spaced
+	if wholeRow || g.holdsValues(0) && classify(first, &g.dates) <= valueCell {
 		return false
 	}
 	if g.holdsValues(0) {
 		return g.count(cells)[valueCell] == 0 || g.spaced && len(cells) != len(g.columns)
 	}
-	return g.count(cells)[valueCell] == 0 && (len(cells) != len(g.columns) || filled(cells) == 1 && strings.ContainsAny(first, ":©"))
+	isNote := filled(cells) == 1 && strings.ContainsAny(first, ":©")
+	return g.count(cells)[valueCell] == 0 && (len(cells) != len(g.columns) || isNote)
 }
 
 // nextRow adds the next row to the columns, and returns its line.
@@ -293,7 +300,10 @@ func (g *grid) add(rec record) error {
 		cells = cells[:width]
 	}
 	if len(cells) > width || len(cells) < width && g.spaced {
-		return lineError{rec.line, setting.Errorf("%d cells in a table of %d columns; a cell may hold an unquoted separator, or {delimiter} may be needed", len(cells), width)}
+		return lineError{
+			rec.line, setting.Errorf("%d cells in a table of %d columns; a cell may hold an unquoted separator, "+
+				"or {delimiter} may be needed", len(cells), width),
+		}
 	}
 	for j, c := range g.columns {
 		if j < len(cells) {

@@ -11,7 +11,8 @@ import (
 type record struct {
 	line  int
 	cells []string
-	// In a sheet, stored has the cells as they are stored, where that differs, and unsaved the formulas without a value.
+	// In a sheet, stored has the cells as they are stored, where that differs, and unsaved the formulas
+	// without a value.
 	stored  []string
 	unsaved []int
 }
@@ -77,9 +78,9 @@ type shape struct {
 	dates  dateParser
 }
 
-func shapeOf(head []record) *shape {
+func shapeOf(opening []record) *shape {
 	s := new(shape)
-	body := slices.DeleteFunc(slices.Clone(head), func(r record) bool { return strings.HasPrefix(r.cells[0], "#") })
+	body := slices.DeleteFunc(slices.Clone(opening), func(r record) bool { return strings.HasPrefix(r.cells[0], "#") })
 	body = body[len(body)/2:] // titles and headers come before
 	widths := map[int]int{}
 	balance := []int{}
@@ -93,7 +94,12 @@ func shapeOf(head []record) *shape {
 		balance = padded(balance, len(r.cells), 0)
 		for j, cell := range r.cells {
 			if 2*len(r.cells) > s.width && balance[j] > -5 {
-				balance[j] += map[cellClass]int{valueCell: 1, wordCell: -1, typoCell: -1}[classify(strings.TrimSpace(cell), &s.dates)]
+				switch classify(strings.TrimSpace(cell), &s.dates) {
+				case valueCell:
+					balance[j]++
+				case wordCell, typoCell:
+					balance[j]--
+				}
 			}
 		}
 	}
@@ -118,19 +124,22 @@ func (s *shape) count(cells []string) (tally [wordCell + 1]int) {
 func (s *shape) wide(cells []string) bool { return 2*filled(cells) > s.width || filled(cells) >= 3 }
 
 // findHeader returns the index of the header, or −1, and that of the first row of data.
-func (s *shape) findHeader(head []record, spaced bool) (header, first int) {
+func (s *shape) findHeader(opening []record, spaced bool) (header, first int) {
 	fits := func(i int) bool {
-		cells := uncommented(head[i].cells)
-		return (s.wide(cells) || len(cells) >= s.width && s.width == 2 && cells[0] == "") && (!spaced || len(cells) <= s.width)
+		cells := uncommented(opening[i].cells)
+		unnamedIndex := len(cells) >= s.width && s.width == 2 && cells[0] == ""
+		return (s.wide(cells) || unnamedIndex) && (!spaced || len(cells) <= s.width)
 	}
 	isData := func(r record) bool {
 		tally := s.count(r.cells)
 		return s.wide(r.cells) && tally[valueCell] > 0 && tally[wordCell] == 0 && !strings.HasPrefix(r.cells[0], "#")
 	}
-	start := slices.IndexFunc(head, isData)
+	start := slices.IndexFunc(opening, isData)
 	if start < 0 { // no numbers to go by: the first of the widest rows
-		widest := slices.MaxFunc(head, func(a, b record) int { return min(filled(a.cells), s.width) - min(filled(b.cells), s.width) })
-		header = slices.IndexFunc(head, func(r record) bool { return r.line == widest.line })
+		widest := slices.MaxFunc(opening, func(a, b record) int {
+			return min(filled(a.cells), s.width) - min(filled(b.cells), s.width)
+		})
+		header = slices.IndexFunc(opening, func(r record) bool { return r.line == widest.line })
 		return header, header + 1
 	}
 
@@ -138,29 +147,40 @@ func (s *shape) findHeader(head []record, spaced bool) (header, first int) {
 	header = -1
 	for _, mostly := range []bool{true, false} {
 		for i := start - 1; i >= 0 && header < 0; i-- {
-			tally := s.count(uncommented(head[i].cells))
-			comment := strings.HasPrefix(head[i].cells[0], "#")
+			tally := s.count(uncommented(opening[i].cells))
+			comment := strings.HasPrefix(opening[i].cells[0], "#")
 			names := tally[wordCell] > 0 && (!mostly || tally[wordCell]+tally[typoCell] > tally[valueCell])
-			if fits(i) && names && (!comment || !mostly && len(uncommented(head[i].cells)) == s.width) {
+			if fits(i) && names && (!comment || !mostly && len(uncommented(opening[i].cells)) == s.width) {
 				header = i
 			}
 		}
 	}
+	goesOn := func(cells []string) bool {
+		return s.count(cells)[valueCell] > 0 && len(cells) == s.width && !strings.HasPrefix(cells[0], "#")
+	}
 	switch {
-	case header < 0 && countsUp(head[start].cells) && (start+1 == len(head) || !countsUp(head[start+1].cells)):
+	case header < 0 && countsUp(opening[start].cells) && (start+1 == len(opening) || !countsUp(opening[start+1].cells)):
 		return start, start + 1
 	case header < 0:
-		for start > 0 && s.count(head[start-1].cells)[valueCell] > 0 && len(head[start-1].cells) == s.width && !strings.HasPrefix(head[start-1].cells[0], "#") {
+		for start > 0 && goesOn(opening[start-1].cells) {
 			start--
 		}
 		return -1, start
-	case header > 0 && fits(header-1) && filled(head[header-1].cells) >= filled(head[header].cells) && looksLikeUnits(head[header].cells, head[header-1].cells):
+	case header > 0 && fits(header-1) && isUnitsUnderNames(opening[header].cells, opening[header-1].cells):
 		return header - 1, header + 1
-	case header+1 < start && s.count(head[header+1].cells)[valueCell] == 0 && looksLikeUnits(head[header+1].cells, head[header].cells) &&
-		(s.count(head[header+1].cells)[wordCell] > 0 || filled(head[header+1].cells) < s.width):
+	case header+1 < start && s.isUnitsOverData(opening[header+1].cells, opening[header].cells):
 		return header, header + 2
 	}
 	return header, header + 1
+}
+
+func isUnitsUnderNames(cells, above []string) bool {
+	return filled(above) >= filled(cells) && looksLikeUnits(cells, above)
+}
+
+func (s *shape) isUnitsOverData(cells, names []string) bool {
+	tally := s.count(cells)
+	return tally[valueCell] == 0 && looksLikeUnits(cells, names) && (tally[wordCell] > 0 || filled(cells) < s.width)
 }
 
 // uncommented removes the mark from a header that NumPy or gnuplot wrote as a comment.
@@ -182,10 +202,13 @@ func countsUp(cells []string) bool {
 		}
 		values = append(values, value)
 	}
-	return len(values) >= 2 && cells[0] == "0" && cells[1] == "1" && cells[2] == "2" || len(values) >= 3 && !isNumber(cells[0])
+	fromZero := len(values) >= 2 && cells[0] == "0" && cells[1] == "1" && cells[2] == "2"
+	return fromZero || len(values) >= 3 && !isNumber(cells[0])
 }
 
-var unit = regexp.MustCompile(`^[(\[].*[)\]]$|[%°/²³^µ$€£]|^(?i:-|units?|deg ?[cf]?|[kcmnd]?(m|g|s|l|pa|w|wh|v|a|j|n|hz|mol|bar)|[kcfh]|hpa|sec|min|hours?|hrs?|days?|years?|yrs?|pp[mb]|rpm|mph|psi|lbs?|ft|in|usd|eur|gbp|percent|count|text|number)$`)
+var unit = regexp.MustCompile(`^[(\[].*[)\]]$|[%°/²³^µ$€£]|^(?i:-|units?|deg ?[cf]?|` +
+	`[kcmnd]?(m|g|s|l|pa|w|wh|v|a|j|n|hz|mol|bar)|[kcfh]|hpa|sec|min|hours?|hrs?|` +
+	`days?|years?|yrs?|pp[mb]|rpm|mph|psi|lbs?|ft|in|usd|eur|gbp|percent|count|text|number)$`)
 
 func countUnits(cells []string) (count int) {
 	for _, cell := range cells {
@@ -201,5 +224,8 @@ func looksLikeUnits(cells, above []string) bool {
 	units := countUnits(cells)
 	distinct := len(slices.Compact(slices.Sorted(slices.Values(cells))))
 	bothComments := strings.HasPrefix(cells[0], "#") && len(cells) == len(above)
-	return (!strings.HasPrefix(above[0], "#") || bothComments) && (2*units > filled(cells) || filled(cells) < filled(above) && units > 0 || 2*distinct <= filled(cells))
+	if strings.HasPrefix(above[0], "#") && !bothComments {
+		return false
+	}
+	return 2*units > filled(cells) || filled(cells) < filled(above) && units > 0 || 2*distinct <= filled(cells)
 }

@@ -76,7 +76,9 @@ func (m missingCodes) mask(c *Column) *Column {
 	for _, code := range m {
 		value, _, ok := parseNumber(code)
 		// A float32 file holds a code such as -999.9 only roughly.
-		equal := func(v float64) bool { return v == value || v == float64(float32(value)) && value != math.Trunc(value) }
+		equal := func(v float64) bool {
+			return v == value || v == float64(float32(value)) && value != math.Trunc(value)
+		}
 		if !ok || c.Kind == Time || !slices.ContainsFunc(c.Numbers, equal) {
 			continue
 		}

@@ -17,7 +17,8 @@ func (e Encoder) Named(values map[string]string) (Codes, error) {
 	}
 	for _, f := range e {
 		if _, err := t.Column(f.Name); err != nil {
-			return nil, setting.Errorf("the model needs the covariate %q; say {covariates %s=VALUE}", f.Name, strings.Join(e.Names(), "=VALUE,"))
+			return nil, setting.Errorf("the model needs the covariate %q; say {covariates %s=VALUE}",
+				f.Name, strings.Join(e.Names(), "=VALUE,"))
 		}
 	}
 	if len(values) > len(e) {

@@ -12,7 +12,7 @@ import (
 	"github.com/x448/float16"
 )
 
-func readArray[T int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64 | float32 | float64](r *npy.Reader) (func(int) float64, error) {
+func readArray[T arrayNumber](r *npy.Reader) (func(int) float64, error) {
 	var values []T
 	err := r.Read(&values)
 	return func(i int) float64 { return float64(values[i]) }, err
@@ -57,7 +57,8 @@ func (r *Reader) openNPY(in io.Reader) error {
 	read := arrayReaders[element]
 	shape := append(described.Shape, 1)
 	if read == nil || len(shape) < 2 || len(shape) > 3 {
-		return fmt.Errorf("a table needs an array of numbers with one or two axes, not %q of shape %v", described.Type, described.Shape)
+		return fmt.Errorf("a table needs an array of numbers with one or two axes, not %q of shape %v",
+			described.Type, described.Shape)
 	}
 	rows, columns := shape[0], shape[1]
 	if rows < 0 || columns < 1 || rows > len(content)/columns/int(element[1]-'0') {
@@ -91,4 +92,8 @@ func (r *Reader) openNPY(in io.Reader) error {
 		return row, nil
 	}
 	return r.setColumns(numbered(columns))
+}
+
+type arrayNumber interface {
+	int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64 | float32 | float64
 }

@@ -67,7 +67,8 @@ func parseDecorated(cell string) (value float64, m mark, ok bool) {
 
 var (
 	// Its groups are a sign before and after the currency, the digits, a multiplier, and a closing sign.
-	decorated = regexp.MustCompile(`^([-+−–(]?)\pZ?(?:\p{Sc}|[A-Z]{1,2}\$)?\pZ?([-−]?)([\d.,](?:[\d.,'’\pZ]*\d)?\.?(?:[eE][-+]?\d+)?)([kKMB]?)\pZ?[%\p{Sc}]?([-)]?)[*#]?$`)
+	decorated = regexp.MustCompile(`^([-+−–(]?)\pZ?(?:\p{Sc}|[A-Z]{1,2}\$)?\pZ?([-−]?)` +
+		`([\d.,](?:[\d.,'’\pZ]*\d)?\.?(?:[eE][-+]?\d+)?)([kKMB]?)\pZ?[%\p{Sc}]?([-)]?)[*#]?$`)
 	// Groups of three, or of two in the Indian style, then perhaps decimals.
 	grouped = regexp.MustCompile(`^[1-9]\d{0,2}(?:([.,'’\pZ])\d{2})*(?:([.,'’\pZ])\d{3})+?(?:([.,])\d*)?$`)
 )
@@ -80,8 +81,9 @@ func ungroup(digits string) (string, mark) {
 	}
 	separator, decimal := parts[2], parts[3]
 	last := digits[strings.LastIndex(digits, separator)+len(separator):]
+	mayBeDecimal := decimal == "" && strings.Count(digits, separator) == 1 && strings.Contains(".,", separator)
 	switch {
-	case separator == decimal && len(last) != 3, decimal == "" && strings.Count(digits, separator) == 1 && strings.Contains(".,", separator):
+	case separator == decimal && len(last) != 3, mayBeDecimal:
 		return digits, noMark
 	case separator == "." || decimal == "," && separator != ",":
 		return strings.ReplaceAll(digits, separator, ""), sureComma
@@ -113,7 +115,8 @@ func parsePlain(cell string) (value float64, m mark, ok bool) {
 	if err != nil || math.IsInf(value, 0) || strings.ContainsAny(cell[at:min(at+1, len(cell))], "xX_") {
 		return 0, noMark, false
 	}
-	if m != noMark && len(cell) == at+4 && at > start && at-start <= 3 && cell[start] != '0' && isDigit(cell[at+1]) && isDigit(cell[at+2]) {
+	groupSized := len(cell) == at+4 && at > start && at-start <= 3
+	if m != noMark && groupSized && cell[start] != '0' && isDigit(cell[at+1]) && isDigit(cell[at+2]) {
 		m += maybePoint - surePoint
 	}
 	return value, m, true

@@ -85,7 +85,8 @@ func checkCodecs(file *parquet.File) error {
 		for _, chunk := range group.Columns {
 			if codec := chunk.MetaData.Codec; codec == format.Lz4 || codec == format.LZO {
 				const advice = "write it again with snappy, zstd, gzip or LZ4_RAW"
-				return fmt.Errorf("the file is valid, but nsde's Parquet library cannot read its legacy %v compression; %s", codec, advice)
+				return fmt.Errorf("the file is valid, but nsde's Parquet library cannot read its legacy %v "+
+					"compression; %s", codec, advice)
 			}
 		}
 	}

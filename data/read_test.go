@@ -76,9 +76,14 @@ func TestSpellingsOfOneTable(t *testing.T) {
 		Size *float64  `parquet:"size,optional"`
 		Site string    `parquet:"site"`
 	}
-	must(0, parquet.Write(&columnar, []row{{day(1, 31), new(1234.5), "north"}, {day(2, 1), nil, "south"}, {day(2, 2), new(-0.25), "north"}}))
+	must(0, parquet.Write(&columnar, []row{
+		{day(1, 31), new(1234.5), "north"}, {day(2, 1), nil, "south"}, {day(2, 2), new(-0.25), "north"},
+	}))
 	book := excelize.NewFile()
-	for i, cells := range [][]any{{"A title"}, {}, {"day", "size", "site"}, {day(1, 31), 1234.5, "north"}, {day(2, 1), nil, "south"}, {day(2, 2), -0.25, "north"}} {
+	for i, cells := range [][]any{
+		{"A title"}, {}, {"day", "size", "site"}, {day(1, 31), 1234.5, "north"}, {day(2, 1), nil, "south"},
+		{day(2, 2), -0.25, "north"},
+	} {
 		must(0, book.SetSheetRow("Sheet1", fmt.Sprint("A", i+1), &cells))
 	}
 
@@ -88,12 +93,16 @@ func TestSpellingsOfOneTable(t *testing.T) {
 		"Parquet":         columnar.String(),
 		"workbook":        must(book.WriteToBuffer()).String(),
 		"byte-order mark": "\ufeff" + clean,
-		"UTF-16":          must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(respelled(",", "\t"))),
-		"CRLF":            respelled("\n", "\r\n"),
-		"CR":              respelled("\n", "\r"),
-		"German":          respelled(",", ";", "1234.5", "1.234,5", "-0.25", "-0,25", "2024-01-31", "31.01.2024", "2024-02-01", "01.02.2024", "2024-02-02", "2.2.2024"),
-		"American":        respelled("1234.5", `"$1,234.50"`, "-0.25", "(0.25)", "2024-01-31", "1/31/2024", "2024-02-01", "2/1/2024", "2024-02-02", `"Feb 2nd, 2024"`),
-		"French":          respelled(",", "|", "1234.5", "1\u202f234,5 €", "-0.25", "−0,25", "2024-01-31", "31/01/2024", "2024-02-01", "01/02/2024"),
+		"UTF-16": must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(respelled(",",
+			"\t"))),
+		"CRLF": respelled("\n", "\r\n"),
+		"CR":   respelled("\n", "\r"),
+		"German": respelled(",", ";", "1234.5", "1.234,5", "-0.25", "-0,25", "2024-01-31", "31.01.2024",
+			"2024-02-01", "01.02.2024", "2024-02-02", "2.2.2024"),
+		"American": respelled("1234.5", `"$1,234.50"`, "-0.25", "(0.25)", "2024-01-31", "1/31/2024",
+			"2024-02-01", "2/1/2024", "2024-02-02", `"Feb 2nd, 2024"`),
+		"French": respelled(",", "|", "1234.5", "1\u202f234,5 €", "-0.25", "−0,25", "2024-01-31", "31/01/2024",
+			"2024-02-01", "01/02/2024"),
 		"aligned":         respelled(",,", "   ---\t", ",", "    ", "\n", "  \n  "),
 		"spaces":          respelled(",,", " , N/A , ", ",", " , "),
 		"titles":          "Survey, 2024\n\nsep=,\n# a comment, with, many, commas\n" + clean,
@@ -129,7 +138,8 @@ func TestWhatAFileMeans(t *testing.T) {
 		{"x,x\n1,2\n", Options{}, "x:number=1 x (2):number=2"},
 		{"x\n1\n2\n", Options{}, "x:number=1|2"},
 		{"a,b\nNone,x\nsome,\"two\nlines\"\n", Options{}, "a:category=None|some b:category=x|two\nlines"},
-		{"site,gene\nNORTH,Aa\nnorth,aa\nnorth.,AA\nnorth,aa\n", Options{}, "site:category=north|north|north|north gene:category=Aa|aa|AA|aa"},
+		{"site,gene\nNORTH,Aa\nnorth,aa\nnorth.,AA\nnorth,aa\n", Options{}, "site:category=north|north|north|north " +
+			"gene:category=Aa|aa|AA|aa"},
 		{"grade,x\nGood,1\nPoor,1\nAverage,1\n", Options{}, "grade:category=Good|Poor|Average"},
 		{"x\n1,5\n2\n3,25\n", Options{}, "x:number=1.5|2|3.25"},
 		{"sample,400,410,420\na,1,5,2\nb,3,1,2\n", Options{}, "sample:category=a|b 400:number=1|3"},
@@ -137,9 +147,11 @@ func TestWhatAFileMeans(t *testing.T) {
 		{"t,y\n15-Jan-60,1\n15-Jan-24,2\n", Options{}, "t:time=1960-01-15|2024-01-15"},
 		{"tag,x\n#1,5\n#2,6\n", Options{}, "tag:category=#1|#2 x:number=5|6"},
 		{"x;y\n1.234;0,5\n12;1,234\n", Options{}, "x:number=1234|12 y:number=0.5|1.234"},
-		{"x;y\n1,234;1\n5;2\n", Options{}, `file, line 2, column "x": "1,234" could hold a decimal mark or a thousands separator; say Decimal`},
+		{"x;y\n1,234;1\n5;2\n", Options{}, `file, line 2, column "x": ` +
+			`"1,234" could hold a decimal mark or a thousands separator; say Decimal`},
 		{"x;y\n1,234;1\n5;2\n", Options{Decimal: Point}, "x:number=1234|5"},
-		{"t,y\n01/02/2024,1\n03/04/2024,2\n", Options{}, `line 2, column "t": "01/02/2024" could have the day or the month first; say Dates`},
+		{"t,y\n01/02/2024,1\n03/04/2024,2\n", Options{}, `line 2, column "t": ` +
+			`"01/02/2024" could have the day or the month first; say Dates`},
 		{"t,y\n01/02/2024,1\n03/04/2024,2\n", Options{Dates: MonthFirst}, "t:time=2024-01-02|2024-03-04"},
 		{"t,y\n01/11/2023,1\n01/12/2023,2\n01/01/2024,2\n", Options{}, "t:time=2023-11-01|2023-12-01|2024-01-01"},
 		{"t,y\n2024-03-31T01:30:00+02:00,1\n2024Q3,2\n", Options{}, "t:time=2024-03-30 23:30:00|2024-07-01"},
@@ -159,12 +171,15 @@ func TestWhatAFileMeans(t *testing.T) {
 		{"x,y\n1,\"Flat 2\n12, High Street\"\n2,b\n", Options{}, "x:number=1|2"},
 		{"x,y\n1,\"C:\\data\\\"\n2,\"b\"\n", Options{}, `y:category=C:\data\|b`},
 		{"x,y\n1,\"a \\\"b\\\", c\"\n2,\"b\"\n", Options{}, `y:category=a "b", c|b`},
-		{"A title,,\nPrice,Close,Close\nTicker,A,B\nDate,,\n2024-01-02,1,2\n2024-01-03,3,4\n", Options{}, "Close A:number=1|3 Close B:number=2|4"},
+		{"A title,,\nPrice,Close,Close\nTicker,A,B\nDate,,\n2024-01-02,1,2\n2024-01-03,3,4\n",
+			Options{}, "Close A:number=1|3 Close B:number=2|4"},
 		{",x\n0,5\n1,6\n0,7\n", Options{}, "1:identifier=0|1|0"},
-		{"x,y\n１２,-999.0\n-999,mm\n3,4\n", Options{Missing: []string{"y=-999", "MM"}}, "x:number=12|-999|3 y:number=||4"},
+		{"x,y\n１２,-999.0\n-999,mm\n3,4\n",
+			Options{Missing: []string{"y=-999", "MM"}}, "x:number=12|-999|3 y:number=||4"},
 		{"x,,y\n5,0,1\n6,1,2\n7,0,3\n", Options{}, "2:number=0|1|0"},
 		{"d,x\nJan-01,1\nJan-02,2\nJan-03,3\n", Options{}, "d:category"},
-		{"Sample info,Sample info,Result value\nSample x,Sample z,Result y\n1,2,3\n4,5,6\n", Options{}, "Sample x:number=1|4"},
+		{"Sample info,Sample info,Result value\nSample x,Sample z,Result y\n1,2,3\n4,5,6\n",
+			Options{}, "Sample x:number=1|4"},
 		{"", Options{}, "empty"},
 		{"x,y\n", Options{}, "no rows"},
 		{"PAR1 and no more", Options{}, "not a readable Parquet file"},
@@ -182,16 +197,22 @@ func TestPartsRememberWhatEarlierOnesShowed(t *testing.T) {
 	r := must(NewReader(strings.NewReader("t;x\n31/01/2024;0,5\n01/02/2024;1.234\n"), "file", Options{}))
 	must(r.Next(1))
 	second := must(r.Next(1))
-	if _, err := r.Next(1); second.Columns[0].Label(0) != "2024-02-01" || second.Columns[1].Label(0) != "1234" || !errors.Is(err, io.EOF) {
-		t.Errorf("the second part is %s, %s, followed by %v", second.Columns[0].Label(0), second.Columns[1].Label(0), err)
+	if _, err := r.Next(1); second.Columns[0].Label(0) != "2024-02-01" || second.Columns[1].Label(0) != "1234" ||
+		!errors.Is(err, io.EOF) {
+		t.Errorf("the second part is %s, %s, followed by %v",
+			second.Columns[0].Label(0), second.Columns[1].Label(0), err)
 	}
 }
 
 func TestEncoderUsesTrainingStatistics(t *testing.T) {
 	training := must(parse("x,site\n1,a\n3,b\nNA,a\n2,a\n", Options{}))
-	e := Encoder{must(NumberFeature(training, training.Columns[0], false)), CategoryFeature(training, training.Columns[1], MaxLevels)}
+	e := Encoder{
+		must(NumberFeature(training, training.Columns[0], false)), CategoryFeature(training,
+			training.Columns[1], MaxLevels),
+	}
 	codes := must(e.Codes(must(parse(" SITE ,other,X\nB,0,2\nunseen,0,\n", Options{}))))
-	if got := e.Append(e.Append(nil, codes, 0), codes, 1); !slices.Equal(got, []float32{0, 0, -0.75, 0.75, 0, 1, 0, 0}) {
+	if got := e.Append(e.Append(nil, codes, 0), codes, 1); !slices.Equal(got,
+		[]float32{0, 0, -0.75, 0.75, 0, 1, 0, 0}) {
 		t.Errorf("the coordinates are %v", got)
 	}
 }
@@ -199,14 +220,17 @@ func TestEncoderUsesTrainingStatistics(t *testing.T) {
 func TestTimelineSortsAndSpansMissingStates(t *testing.T) {
 	table := must(parse("id,t,x\nb,20240301,1\na,20240105,2\na,20240101,3\nb,20240228,4\na,20240103,\n", Options{}))
 	line := must(Clock{Time: "t", ID: "id"}.Timeline(table, Codes{table.Columns[2].Numbers}))
-	if want := []Transition{{0, 2, 1, days(day(1, 1)), 4}, {1, 3, 0, days(day(2, 28)), 2}}; !slices.Equal(line.Transitions, want) || !line.Dated || line.Skipped != 1 {
+	if want := []Transition{
+		{0, 2, 1, days(day(1, 1)), 4}, {1, 3, 0, days(day(2, 28)), 2},
+	}; !slices.Equal(line.Transitions, want) || !line.Dated || line.Skipped != 1 {
 		t.Errorf("the timeline is %+v", line)
 	}
 }
 
 func TestClockTimesThatPassMidnightAreRefused(t *testing.T) {
 	table := must(parse("id,t,x\na,23:50,1\nb,23:50,2\na,00:10,3\nb,00:10,4\n", Options{}))
-	if _, err := (Clock{Time: "t", ID: "id"}).Timeline(table, nil); err == nil || !strings.Contains(err.Error(), "line 4: the clock times seem to pass midnight") {
+	if _, err := (Clock{Time: "t", ID: "id"}).Timeline(table, nil); err == nil ||
+		!strings.Contains(err.Error(), "line 4: the clock times seem to pass midnight") {
 		t.Errorf("the error is %v", err)
 	}
 }
@@ -217,9 +241,12 @@ func TestParquetKeepsLongIdentifiersAndFineTimes(t *testing.T) {
 		T  time.Time `parquet:"t,timestamp(microsecond)"`
 	}
 	var file bytes.Buffer
-	must(0, parquet.Write(&file, []row{{math.MaxUint64, day(1, 1)}, {math.MaxUint64 - 1, day(1, 1).Add(100 * time.Microsecond)}}))
+	must(0, parquet.Write(&file, []row{
+		{math.MaxUint64, day(1, 1)}, {math.MaxUint64 - 1, day(1, 1).Add(100 * time.Microsecond)},
+	}))
 	columns := must(parse(file.String(), Options{Verbatim: []string{"id"}})).Columns
-	if gap := (columns[1].Numbers[1] - columns[1].Numbers[0]) * secondsPerDay; columns[0].Label(1) != "18446744073709551614" || math.Abs(gap-1e-4) > 1e-6 {
+	if gap := (columns[1].Numbers[1] - columns[1].Numbers[0]) *
+		secondsPerDay; columns[0].Label(1) != "18446744073709551614" || math.Abs(gap-1e-4) > 1e-6 {
 		t.Errorf("the second row has the id %s, and comes %g s after the first", columns[0].Label(1), gap)
 	}
 }
@@ -251,19 +278,26 @@ func TestFromTensor(t *testing.T) {
 }
 
 func FuzzRead(f *testing.F) {
-	for _, seed := range []string{clean, "a title\nx;y\nkg;m\n1,5;2.000\nTotal;3\n", "# x y\n1 2\n3 \"a b\" c\n", "t\n01/02/2024\n", ",x\n0,(1.5K)\n"} {
+	for _, seed := range []string{
+		clean, "a title\nx;y\nkg;m\n1,5;2.000\nTotal;3\n",
+		"# x y\n1 2\n3 \"a b\" c\n", "t\n01/02/2024\n", ",x\n0,(1.5K)\n",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		table, err := parse(text, Options{Verbatim: []string{"x"}})
 		if err != nil {
-			if strings.Contains(err.Error(), "runtime error") && !slices.ContainsFunc([]string{"PK", "PAR1", "\x93", "\x1f"}, func(magic string) bool { return strings.HasPrefix(text, magic) }) {
+			if strings.Contains(err.Error(), "runtime error") &&
+				!slices.ContainsFunc([]string{"PK", "PAR1", "\x93", "\x1f"}, func(magic string) bool {
+					return strings.HasPrefix(text, magic)
+				}) {
 				t.Fatal(err)
 			}
 			return
 		}
 		for i, c := range table.Describe().Columns {
-			if column := table.Columns[i]; len(column.Numbers)+len(column.Codes) != table.Rows || c.Missing > table.Rows {
+			if column := table.Columns[i]; len(column.Numbers)+len(column.Codes) != table.Rows ||
+				c.Missing > table.Rows {
 				t.Errorf("column %q does not have %d rows", c.Name, table.Rows)
 			}
 		}

@@ -120,7 +120,9 @@ func (c Clock) Timeline(t *Table, states Codes) (*Timeline, error) {
 			rows = append(rows, row)
 		}
 	}
-	slices.SortFunc(rows, func(a, b int) int { return cmp.Or(series[a]-series[b], cmp.Compare(times[a], times[b]), a-b) })
+	slices.SortFunc(rows, func(a, b int) int {
+		return cmp.Or(series[a]-series[b], cmp.Compare(times[a], times[b]), a-b)
+	})
 
 	line := &Timeline{Dated: dated}
 	var firstRepeat error
@@ -135,7 +137,9 @@ func (c Clock) Timeline(t *Table, states Codes) (*Timeline, error) {
 			line.Repeats = append(line.Repeats, to)
 			continue
 		default:
-			line.Transitions = append(line.Transitions, Transition{series[from], from, to, times[from], times[to] - times[from]})
+			line.Transitions = append(line.Transitions, Transition{
+				series[from], from, to, times[from], times[to] - times[from],
+			})
 		}
 		from = to
 	}

@@ -39,7 +39,8 @@ type percentCount struct {
 // showsPercent reports whether a number is to be read as a percent. A whole number above the first may be a name.
 func (l *sheetLayout) showsPercent(line, column int, value float64) bool {
 	count := l.percents[column]
-	return count != nil && count.lead > 0 && (line >= count.firstLine || value != math.Trunc(value) || math.Abs(value) <= 1)
+	return count != nil && count.lead > 0 &&
+		(line >= count.firstLine || value != math.Trunc(value) || math.Abs(value) <= 1)
 }
 
 type kindRun struct {

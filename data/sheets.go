@@ -88,7 +88,8 @@ func (r *Reader) chooseSheet(book *workbook) (sheet, error) {
 	}
 	if len(tables) == 0 {
 		all := strings.Join(book.GetSheetList(), ", ")
-		return sheet{}, fmt.Errorf("no sheet %s with a table; the sheets are %s", cmp.Or(r.options.Sheet, "at all"), all)
+		return sheet{}, fmt.Errorf("no sheet %s with a table; the sheets are %s",
+			cmp.Or(r.options.Sheet, "at all"), all)
 	}
 	first := tables[0].name
 	if r.options.FirstSheet {

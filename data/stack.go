@@ -14,12 +14,12 @@ type headerStack struct {
 }
 
 // stackAround widens a header that was found to the rows that belong with it.
-func (s *shape) stackAround(head []record, header, first int) headerStack {
-	if stack, ok := s.pandasLevels(head); ok {
+func (s *shape) stackAround(opening []record, header, first int) headerStack {
+	if stack, ok := s.pandasLevels(opening); ok {
 		return stack
 	}
 	top := header
-	for top > 0 && restates(head[top-1].cells, head[top].cells) {
+	for top > 0 && restates(opening[top-1].cells, opening[top].cells) {
 		top--
 	}
 	if header-top < 2 { // one such row is as likely the titles of groups
@@ -36,7 +36,9 @@ func restates(above, below []string) bool {
 	alike := 0
 	for j := range above {
 		words := strings.Fields(fold(above[j]))
-		if slices.ContainsFunc(strings.Fields(fold(below[j])), func(word string) bool { return slices.Contains(words, word) }) {
+		if slices.ContainsFunc(strings.Fields(fold(below[j])), func(word string) bool {
+			return slices.Contains(words, word)
+		}) {
 			alike++
 		}
 	}
@@ -45,24 +47,25 @@ func restates(above, below []string) bool {
 
 // pandasLevels recognises how pandas writes columns with several levels, as yfinance's are:
 // a row for each level, and then one with only the name of the index.
-func (s *shape) pandasLevels(head []record) (stack headerStack, ok bool) {
+func (s *shape) pandasLevels(opening []record) (stack headerStack, ok bool) {
 	const mostLevels = 4
-	end := slices.IndexFunc(head, func(rec record) bool {
+	end := slices.IndexFunc(opening, func(rec record) bool {
 		return len(rec.cells) == s.width && s.count(rec.cells)[valueCell] > 0 && s.count(rec.cells)[wordCell] == 0
 	})
 	if end < 3 || s.width < 2 || !s.holdsValues(0) {
 		return stack, false
 	}
-	index, top := head[end-1].cells, end-1
-	for top > 0 && end-top <= mostLevels && s.isLevel(head[top-1].cells) {
+	index, top := opening[end-1].cells, end-1
+	for top > 0 && end-top <= mostLevels && s.isLevel(opening[top-1].cells) {
 		top--
 	}
-	levels := head[top : end-1]
+	levels := opening[top : end-1]
 	if len(levels) < 2 || len(index) != s.width || index[0] == "" || filled(index) > 1 {
 		return stack, false
 	}
 	last := levels[len(levels)-1].cells[1:]
-	if len(slices.Compact(slices.Clone(last))) > 1 && countUnits(last) == filled(last) && levels[0].cells[1] != levels[0].cells[2] {
+	if len(slices.Compact(slices.Clone(last))) > 1 && countUnits(last) == filled(last) &&
+		levels[0].cells[1] != levels[0].cells[2] {
 		return stack, false
 	}
 	var rows [][]string
@@ -73,7 +76,11 @@ func (s *shape) pandasLevels(head []record) (stack headerStack, ok bool) {
 		}
 		rows = append(rows, cells)
 	}
-	return headerStack{top: top, end: end, names: append([]string{strings.TrimSpace(index[0])}, joinLevels(rows)...)}, true
+	return headerStack{
+		top:   top,
+		end:   end,
+		names: append([]string{strings.TrimSpace(index[0])}, joinLevels(rows)...),
+	}, true
 }
 
 func (s *shape) isLevel(cells []string) bool {

@@ -121,7 +121,9 @@ func (t *Table) Column(name string) (*Column, error) {
 	wanted := fold(name)
 	alike := slices.DeleteFunc(slices.Clone(t.Columns), func(c *Column) bool { return fold(c.Name) != wanted })
 	if len(alike) == 0 {
-		alike = slices.DeleteFunc(slices.Clone(t.Columns), func(c *Column) bool { return !slices.Contains(c.aliases, wanted) })
+		alike = slices.DeleteFunc(slices.Clone(t.Columns), func(c *Column) bool {
+			return !slices.Contains(c.aliases, wanted)
+		})
 	}
 	switch len(alike) {
 	case 1:
@@ -239,7 +241,13 @@ func pick[T any](values []T, rows []int) []T {
 
 // Select copies the given rows.
 func (t *Table) Select(rows []int) *Table {
-	part := &Table{Source: t.Source, Rows: len(rows), Options: t.Options, lines: pick(t.lines, rows), storedTime: t.storedTime}
+	part := &Table{
+		Source:     t.Source,
+		Rows:       len(rows),
+		Options:    t.Options,
+		lines:      pick(t.lines, rows),
+		storedTime: t.storedTime,
+	}
 	for _, c := range t.Columns {
 		copied := *c
 		copied.Numbers = pick(c.Numbers, rows)

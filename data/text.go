@@ -47,8 +47,8 @@ type meter struct {
 
 func (m *meter) Read(p []byte) (int, error) {
 	n, err := m.Reader.Read(p)
-	m.total = m.total + int64(n)
-	m.sinceRecord = m.sinceRecord + int64(n)
+	m.total += int64(n)
+	m.sinceRecord += int64(n)
 	if at := bytes.IndexByte(p[:n], 0); at >= 0 {
 		n = at
 		err = setting.Errorf("this is not text; for UTF-16 without a byte-order mark, say {encoding utf-16le}")
@@ -146,7 +146,9 @@ func (r *Reader) openText(in io.Reader) error {
 		return err
 	}
 	var text io.Reader = buffered
-	if bytes.Count(sample, []byte{'\r'}) > 2*bytes.Count(sample, []byte{'\n'}) && !bytes.Contains(sample, []byte("\r\n")) { // as Excel saves for old Macs
+	// Excel saves such line ends for old Macs.
+	if bytes.Count(sample, []byte{'\r'}) > 2*bytes.Count(sample, []byte{'\n'}) &&
+		!bytes.Contains(sample, []byte("\r\n")) {
 		text = replacing(text, '\r', '\n')
 		sample = bytes.ReplaceAll(sample, []byte{'\r'}, []byte{'\n'})
 	}
@@ -187,7 +189,10 @@ func (r *Reader) openText(in io.Reader) error {
 		line, column := records.FieldPos(0)
 		for _, field := range fields {
 			if len(field) > MaxCellBytes {
-				return record{}, lineError{line, fmt.Errorf("a cell is longer than the limit of %d MB, or a quote is never closed", MaxCellBytes>>20)}
+				return record{}, lineError{
+					line, fmt.Errorf("a cell is longer than the limit of %d MB, or a quote is never closed",
+						MaxCellBytes>>20),
+				}
 			}
 			if swallowsRows(field, chosen.mark, metered.ended && metered.quotes%2 == 1) {
 				return record{}, lineError{line, errors.New("a quote opens here and is not closed in its cell")}

@@ -32,14 +32,18 @@ func TestComparisonIsMatchedAndResumes(t *testing.T) {
 	}
 	for _, m := range c.Models[:4] {
 		rmse, standardError := m.Score("rmse")
-		expect.Within(t, m.Model+": parameters against the SDE's", float64(m.Parameters)/float64(c.Models[0].Parameters), 0.9, 1.1)
+		expect.Within(t, m.Model+": parameters against the SDE's",
+			float64(m.Parameters)/float64(c.Models[0].Parameters), 0.9, 1.1)
 		expect.Within(t, m.Model+": RMSE", rmse, 0.08, 0.13)
 		expect.Within(t, m.Model+": its standard error", standardError, 1e-4, 0.02)
 	}
-	if again := must(Compare(t.Context(), datatest.Curve(1, 400, datatest.NoisySine), s, Contest{}, o)); !reflect.DeepEqual(again, c) {
+	if again := must(Compare(t.Context(), datatest.Curve(1, 400, datatest.NoisySine), s, Contest{},
+		o)); !reflect.DeepEqual(again, c) {
 		t.Error("the finished comparison changed when it was run again")
 	}
-	for _, other := range []train.Settings{{Target: s.Target, Members: 2}, {Target: s.Target, Members: 2, Epochs: 60, Width: 3}} {
+	for _, other := range []train.Settings{
+		{Target: s.Target, Members: 2}, {Target: s.Target, Members: 2, Epochs: 60, Width: 3},
+	} {
 		_, err := Compare(t.Context(), datatest.Curve(1, 400, datatest.NoisySine), other, Contest{}, o)
 		expect.Refused(t, err, "other settings")
 	}
@@ -49,7 +53,8 @@ func TestEachKindTakesItsOwnSettings(t *testing.T) {
 	s := train.Settings{Target: []string{"y"}, Members: 1, Epochs: 1, MaxGrowth: new(0.5), Solver: solver.RK4.Name}
 	c := must(Compare(t.Context(), datatest.Curve(1, 100, datatest.NoisySine), s, Contest{First: 1}, train.Options{}))
 	for _, m := range c.Models[:4] {
-		expect.Within(t, m.Model+": parameters against the capped SDE's", float64(m.Parameters)/float64(c.Models[0].Parameters), 0.9, 1.1)
+		expect.Within(t, m.Model+": parameters against the capped SDE's",
+			float64(m.Parameters)/float64(c.Models[0].Parameters), 0.9, 1.1)
 	}
 }
 
@@ -65,7 +70,8 @@ func TestSplitsKeepEvenSpacing(t *testing.T) {
 
 func TestComparisonOfSeries(t *testing.T) {
 	expect.Slow(t)
-	c := must(Compare(t.Context(), datatest.OU(0.5, 1, 3000, 0.05).Sample(1), oneState, Contest{First: 2}, train.Options{}))
+	c := must(Compare(t.Context(), datatest.OU(0.5, 1, 3000, 0.05).Sample(1), oneState,
+		Contest{First: 2}, train.Options{}))
 	for _, m := range c.Models {
 		nll, _ := m.Score("nll")
 		expect.Within(t, m.Model+": NLL", nll, -0.88, -0.7) // the true model's is −0.80
@@ -75,7 +81,8 @@ func TestComparisonOfSeries(t *testing.T) {
 func TestVerdictNeedsAClearPairedDifference(t *testing.T) {
 	verdict := func(other ...float64) string {
 		c := Comparison{Splits: 5, Models: []Standing{
-			{Model: "sde", Scores: map[string][]float64{"rmse": {1, 2, 3, 4, 5}}}, {Model: "ode", Scores: map[string][]float64{"rmse": other}},
+			{Model: "sde", Scores: map[string][]float64{"rmse": {1, 2, 3, 4, 5}}}, {Model: "ode",
+				Scores: map[string][]float64{"rmse": other}},
 		}}
 		return c.verdict("rmse").Winner
 	}

@@ -41,7 +41,12 @@ type Choice struct {
 }
 
 func (s *Sweep) rank(scores []*predict.Scores, failures []error) *Ranking {
-	all := &Ranking{Data: s.Data, Score: "nll", Varied: slices.Sorted(maps.Keys(s.varied[0])), Choices: make([]Choice, len(s.varied))}
+	all := &Ranking{
+		Data:    s.Data,
+		Score:   "nll",
+		Varied:  slices.Sorted(maps.Keys(s.varied[0])),
+		Choices: make([]Choice, len(s.varied)),
+	}
 	losses := make([][]float64, len(s.varied))
 	for i, r := range s.runs {
 		row := &all.Choices[r.point]

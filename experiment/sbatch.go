@@ -45,13 +45,20 @@ func requeues(given values) bool { return given["requeue"] != false && given["no
 // newSubmission adds the spec's options of sbatch to the defaults.
 func newSubmission(dir string, given values) (*submission, error) {
 	// The signal comes a minute before the time limit, to the script's own process.
-	options := values{"job-name": "nsde", "time": 60, "signal": "B:USR1@60", "output": "slurm-%A_%a.log", "open-mode": "append"}
+	options := values{
+		"job-name":  "nsde",
+		"time":      60,
+		"signal":    "B:USR1@60",
+		"output":    "slurm-%A_%a.log",
+		"open-mode": "append",
+	}
 	maps.Copy(options, given)
 	b := &submission{dir: dir, options: options}
 	if asked, ok := options["array"]; ok {
 		b.throttle = fmt.Sprint(asked)
 		if !throttlePattern.MatchString(b.throttle) {
-			return nil, fmt.Errorf(`slurm.array takes only a limit such as "%%2", not %q: nsde numbers the tasks`, b.throttle)
+			return nil, fmt.Errorf(`slurm.array takes only a limit such as "%%2", not %q: nsde numbers the tasks`,
+				b.throttle)
 		}
 		delete(options, "array")
 	}

@@ -149,7 +149,8 @@ func settingsOf(layers ...values) (s train.Settings, err error) {
 	}
 	for name, value := range merged {
 		if err := convert(values{name: value}, &s); err != nil {
-			return s, fmt.Errorf("%s = %#v: fit has no such setting, or takes another type of value for it", name, value)
+			return s, fmt.Errorf("%s = %#v: fit has no such setting, or takes another type of value for it",
+				name, value)
 		}
 	}
 	return s, nil

@@ -112,14 +112,18 @@ func (c *Comparison) verdict(score string) Verdict {
 	critical := distuv.StudentsT{Sigma: 1, Nu: float64(c.Splits - 1)}.Quantile(0.975)
 	var level []string
 	for _, other := range c.Models {
-		mean, standardError := meanAndError(floats.SubTo(make([]float64, c.Splits), other.Scores[score], best.Scores[score]))
+		differences := floats.SubTo(make([]float64, c.Splits), other.Scores[score], best.Scores[score])
+		mean, standardError := meanAndError(differences)
 		if other.Model != best.Model && math.Abs(mean) <= critical*standardError {
-			level = append(level, fmt.Sprintf("%s (%+.2g to %+.2g)", other.Model, mean-critical*standardError, mean+critical*standardError))
+			level = append(level, fmt.Sprintf("%s (%+.2g to %+.2g)", other.Model, mean-critical*standardError,
+				mean+critical*standardError))
 		}
 	}
 	if len(level) > 0 {
-		return Verdict{Score: score, Text: fmt.Sprintf("By %s: no clear winner. %s has the best mean, but the 95%% interval of the paired difference contains 0 for %s.",
+		return Verdict{Score: score, Text: fmt.Sprintf("By %s: no clear winner. "+
+			"%s has the best mean, but the 95%% interval of the paired difference contains 0 for %s.",
 			score, best.Model, strings.Join(level, ", "))}
 	}
-	return Verdict{score, best.Model, fmt.Sprintf("By %s: %s wins. The 95%% interval of its paired difference from each other model excludes 0.", score, best.Model)}
+	const won = "By %s: %s wins. The 95%% interval of its paired difference from each other model excludes 0."
+	return Verdict{score, best.Model, fmt.Sprintf(won, score, best.Model)}
 }

@@ -119,7 +119,12 @@ func TestONNXGivesTheMeanOverChosenPaths(t *testing.T) {
 }
 
 func TestONNXGivesTheFieldsOfASeries(t *testing.T) {
-	m := fitted(t, train.Settings{State: []string{"y", "z"}, Log: []string{"z"}, Covariates: []string{"x", "site"}, Dt: 0.5})
+	m := fitted(t, train.Settings{
+		State:      []string{"y", "z"},
+		Log:        []string{"z"},
+		Covariates: []string{"x", "site"},
+		Dt:         0.5,
+	})
 	var drifts, diffusions []float64
 	for _, local := range must(m.Field(queries)) {
 		drifts = append(drifts, local.Drift...)

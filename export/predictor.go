@@ -95,7 +95,8 @@ func metadata(m *predict.Model, p *family.Predictor) map[string]string {
 	for _, f := range p.Columns {
 		inputs = append(inputs, column{f.Name, f.Kind, f.Levels, originOf(f)})
 		if originOf(f) != 0 {
-			m.Options.Notifyf("the ONNX model takes %q less its origin, which the metadata give: %v", f.Name, originOf(f))
+			m.Options.Notifyf("the ONNX model takes %q less its origin, which the metadata give: %v",
+				f.Name, originOf(f))
 		}
 	}
 	for _, f := range m.Targets {

@@ -189,7 +189,9 @@ func apply(op string, in []array, axis int) array {
 		return fill(broadcast(x.shape, in[1].integers()), x.at)
 	case "Reshape": // with −1 first
 		shape := in[1].integers()
-		return array{with(shape, 0, len(x.values)/len(fill(shape[1:], func([]int) float64 { return 0 }).values)), x.values}
+		return array{
+			with(shape, 0, len(x.values)/len(fill(shape[1:], func([]int) float64 { return 0 }).values)), x.values,
+		}
 	case "Gather":
 		picks := in[1].integers()
 		return fill(with(x.shape, axis, len(picks)), func(i []int) float64 {
@@ -199,7 +201,9 @@ func apply(op string, in []array, axis int) array {
 		from := in[1].integers()[0]
 		to := in[2].integers()[0]
 		axis := in[3].integers()[0]
-		return fill(with(x.shape, axis, to-from), func(i []int) float64 { return x.at(with(i, axis, from+along(i, axis))) })
+		return fill(with(x.shape, axis, to-from), func(i []int) float64 {
+			return x.at(with(i, axis, from+along(i, axis)))
+		})
 	case "ReduceMean":
 		return fill(with(x.shape, axis, 1), func(i []int) (mean float64) {
 			for k := range x.shape[axis] {

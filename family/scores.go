@@ -75,5 +75,11 @@ func (s *Scores) ByName() map[string]float64 {
 	if s.Classification != nil {
 		return map[string]float64{"rows": float64(s.Rows), "accuracy": s.Accuracy, "log_loss": s.LogLoss}
 	}
-	return map[string]float64{"rows": float64(s.Rows), "rmse": s.RMSE, "nll": s.NLL, "crps": s.CRPS, "coverage90": s.Coverage90}
+	return map[string]float64{
+		"rows":       float64(s.Rows),
+		"rmse":       s.RMSE,
+		"nll":        s.NLL,
+		"crps":       s.CRPS,
+		"coverage90": s.Coverage90,
+	}
 }

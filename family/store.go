@@ -47,7 +47,8 @@ func store(m Model, f *checkpoints.File, prefix string) error {
 	}
 	custom := c.Options.Custom
 	var entry map[string]json.RawMessage
-	for _, part := range []any{stored{c.Info, len(c.Members), custom.Drift != nil, custom.Diffusion != nil}, m.Stored()} {
+	shared := stored{c.Info, len(c.Members), custom.Drift != nil, custom.Diffusion != nil}
+	for _, part := range []any{shared, m.Stored()} {
 		text, err := json.Marshal(part)
 		if err = cmp.Or(err, json.Unmarshal(text, &entry)); err != nil {
 			return err
@@ -77,7 +78,8 @@ func (l List) Restore(f *checkpoints.File, dir string, o Options) (Model, error)
 	var t training
 	if f.JSON("training", &t) == nil { // an export has none
 		c.Source = Source{Reading: t.Settings.Options, Seed: t.Settings.Seed, Subset: t.Subset, Hashes: t.Hashes}
-		c.Untrained = t.BestUpdate == 0 && !(c.StartsFitted && c.Finished())
+		keptFittedStart := c.StartsFitted && c.Finished()
+		c.Untrained = t.BestUpdate == 0 && !keptFittedStart
 	}
 	if dir != "" {
 		c.Source.Paths = checkpoints.RecordedPlace(dir).Candidates(dir)
@@ -114,7 +116,8 @@ func (l List) restore(f *checkpoints.File, prefix string, o Options) (Model, err
 	case at < 0:
 		return nil, fmt.Errorf("its model is of the unknown family %q", s.Family)
 	case s.CustomDrift != (o.Custom.Drift != nil) || s.CustomDiffusion != (o.Custom.Diffusion != nil):
-		return nil, errors.New("its model must be loaded by a Go program with the custom drift and diffusion of training")
+		return nil, errors.New("its model must be loaded by a Go program with the custom drift and " +
+			"diffusion of training")
 	case s.Members < 1 || len(s.Targets) == 0:
 		return nil, errors.New("its model has no members or no targets")
 	}

@@ -109,7 +109,9 @@ func (m median) Plan(rows *family.Rows, _ family.Settings, _ family.Options) *fa
 	}
 }
 
-func (m median) Predict(_ context.Context, rows *family.Rows, _ family.Request, visit func(int, family.Prediction)) error {
+func (m median) Predict(
+	_ context.Context, rows *family.Rows, _ family.Request, visit func(int, family.Prediction),
+) error {
 	target := m.Targets[0]
 	own := law.Law{Centres: []float64{target.Restore(float64(m.Members[0][0]))}, Width: target.Scale}
 	for row := range rows.Len() {

@@ -106,12 +106,13 @@ func (g *Graph) Erf(x *Node) *Node {
 }
 
 func entrywise(meaning any, x *Node, f, slope func(float64) float64) *Node {
-	op := Custom{Meaning: meaning, Rows: x.Shape()[0], Columns: Width(x), Compute: func(out []float64, in [][]float64) error {
-		for i, v := range in[0] {
-			out[i] = f(v)
-		}
-		return nil
-	}}
+	op := Custom{Meaning: meaning, Rows: x.Shape()[0], Columns: Width(x),
+		Compute: func(out []float64, in [][]float64) error {
+			for i, v := range in[0] {
+				out[i] = f(v)
+			}
+			return nil
+		}}
 	if slope != nil {
 		op.Gradients = func(grad *Node) []*Node {
 			return []*Node{must(gorgonia.HadamardProd(grad, entrywise(nil, x, slope, nil)))}

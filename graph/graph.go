@@ -44,7 +44,14 @@ type Graph struct {
 // New starts a graph whose values have the given number of rows (lanes), in runs
 // of paths that belong to one data row. It records its parameters in layout.
 func New(dtype tensor.Dtype, lanes, paths int, layout *Layout) *Graph {
-	return &Graph{Expr: gorgonia.NewGraph(), dtype: dtype, lanes: lanes, paths: paths, layout: layout, parameters: map[string]*Node{}}
+	return &Graph{
+		Expr:       gorgonia.NewGraph(),
+		dtype:      dtype,
+		lanes:      lanes,
+		paths:      paths,
+		layout:     layout,
+		parameters: map[string]*Node{},
+	}
 }
 
 // Try runs build and returns its panic, if any, as an error.
@@ -73,7 +80,9 @@ func Width(x *Node) int {
 // matrix gives every input a name of its own, as Gorgonia merges look-alikes.
 func (g *Graph) matrix(kind string, rows, columns int, options ...gorgonia.NodeConsOpt) *Node {
 	g.names++
-	named := []gorgonia.NodeConsOpt{gorgonia.WithShape(rows, columns), gorgonia.WithName(fmt.Sprint(kind, "#", g.names))}
+	named := []gorgonia.NodeConsOpt{
+		gorgonia.WithShape(rows, columns), gorgonia.WithName(fmt.Sprint(kind, "#", g.names)),
+	}
 	return gorgonia.NewMatrix(g.Expr, g.dtype, append(named, options...)...)
 }
 

@@ -8,12 +8,13 @@ type Broadcast struct{}
 // Broadcast turns a parameter, read by rows, into a value that is the same for every path.
 func (g *Graph) Broadcast(parameter *Node) *Node {
 	width := parameter.Shape().TotalSize()
-	total := Custom{Rows: parameter.Shape()[0], Columns: Width(parameter), Compute: func(out []float64, in [][]float64) error {
-		for i, v := range in[0] {
-			out[i%width] += v
-		}
-		return nil
-	}}
+	total := Custom{Rows: parameter.Shape()[0], Columns: Width(parameter),
+		Compute: func(out []float64, in [][]float64) error {
+			for i, v := range in[0] {
+				out[i%width] += v
+			}
+			return nil
+		}}
 	return Custom{
 		Meaning: Broadcast{}, Rows: g.lanes, Columns: width,
 		Compute: func(out []float64, in [][]float64) error {

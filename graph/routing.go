@@ -124,7 +124,7 @@ func (g *Graph) Join(parts ...*Node) *Node {
 	for _, part := range parts {
 		if part != nil {
 			placed = append(placed, part)
-			total = total + Width(part)
+			total += Width(part)
 		}
 	}
 	if len(placed) == 1 {
@@ -132,7 +132,7 @@ func (g *Graph) Join(parts ...*Node) *Node {
 	}
 	for i, part := range placed {
 		placed[i] = g.Route(part, Placing(Width(part), total, offset))
-		offset = offset + Width(part)
+		offset += Width(part)
 	}
 	return g.Add(placed[0], placed[1:]...)
 }

@@ -45,7 +45,10 @@ func TestOneBumpMatchesItsDistribution(t *testing.T) {
 }
 
 func TestQuantilesAndCRPSDescribeTheSameLaw(t *testing.T) {
-	for _, law := range []Law{{[]float64{1}, 0.5, 4, false}, {[]float64{-2, -1.9, 2, 3}, 0.3, 8, false}, {[]float64{0, 0.5}, 0.3, 0, true}, {[]float64{-2, 0.5, 1}, 0.3, 0, false}} {
+	for _, law := range []Law{
+		{[]float64{1}, 0.5, 4, false}, {[]float64{-2, -1.9, 2, 3}, 0.3, 8, false}, {[]float64{0, 0.5}, 0.3, 0, true},
+		{[]float64{-2, 0.5, 1}, 0.3, 0, false},
+	} {
 		for _, p := range []float64{1e-6, 0.05, 0.4, 0.7, 0.999} {
 			near(t, "CDF of the quantile", law.CDF(law.Quantile(p))/p, 1, 1e-5)
 		}
@@ -73,7 +76,8 @@ func TestBinSumsAreThoseOfTheSortedValues(t *testing.T) {
 
 func TestSummaryKeepsTheMoments(t *testing.T) {
 	s := Summarise([]float64{0, 1, 2, 5, 10, 11, 12, 15}, []float64{1, 1, 1, 1, 3, 3, 3, 3}, 2, 4)
-	mean, deviation := s.Law(math.Sqrt(s.Paths), math.Sqrt(s.LastStep+s.Members), 0, data.Feature{Mean: 100, Scale: 10}, nil).Moments()
+	mean, deviation := s.Law(math.Sqrt(s.Paths), math.Sqrt(s.LastStep+s.Members), 0,
+		data.Feature{Mean: 100, Scale: 10}, nil).Moments()
 	near(t, "mean", mean, 170, 1e-12)
 	near(t, "standard deviation", deviation, 10*math.Sqrt(3.5+2+50), 1e-12)
 }

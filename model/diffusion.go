@@ -69,7 +69,8 @@ func (n Diffusion) Covariance() *graph.Node {
 	d := n.dim()
 	return n.sum(
 		func() *graph.Node {
-			return g.Route(g.Square(n.Diagonal), graph.NewRouting(d*d, d, func(j int) []int { return []int{j*d + j} }).Transposed())
+			return g.Route(g.Square(n.Diagonal),
+				graph.NewRouting(d*d, d, func(j int) []int { return []int{j*d + j} }).Transposed())
 		},
 		func() *graph.Node {
 			rows := make([]*graph.Node, d)

@@ -50,7 +50,8 @@ type Head struct {
 func (m MLP) Apply(g *graph.Graph, name string, x *graph.Node, head Head) *graph.Node {
 	sharpness := cmp.Or(m.Sharpness, 1)
 	for layer := range m.Depth {
-		x = m.dense(g, hiddenName(name, layer), x, m.Width, sharpness, graph.Init{Spread: hiddenBiasSpread * sharpness * sharpness})
+		x = m.dense(g, hiddenName(name, layer), x, m.Width, sharpness,
+			graph.Init{Spread: hiddenBiasSpread * sharpness * sharpness})
 		x = activations[m.Activation].apply(g, x)
 		sharpness = 1
 	}
@@ -63,7 +64,10 @@ const hiddenBiasSpread = 0.5
 func hiddenName(network string, layer int) string { return fmt.Sprint(network, ".", layer) }
 
 func (m MLP) weights(g *graph.Graph, name string, inputs, outputs int, gain float64) *graph.Node {
-	return g.Parameter(name+".weight", inputs, outputs, graph.Init{Spread: gain / math.Sqrt(float64(inputs)), Decay: cmp.Or(m.Decay, 1)})
+	return g.Parameter(name+".weight", inputs, outputs, graph.Init{
+		Spread: gain / math.Sqrt(float64(inputs)),
+		Decay:  cmp.Or(m.Decay, 1),
+	})
 }
 
 func bias(g *graph.Graph, name string, outputs int, init graph.Init) *graph.Node {

@@ -83,7 +83,10 @@ func logarithmic(axis *plot.Axis, base float64) {
 		first := math.Ceil(math.Log(low)/math.Log(base) - 1e-9)
 		last := math.Log(high)/math.Log(base) + 1e-9
 		for power := first; power <= last; power += math.Ceil((last - first + 0.1) / 9) {
-			ticks = append(ticks, plot.Tick{Value: math.Pow(base, power), Label: strconv.FormatFloat(math.Pow(base, power), 'g', 5, 64)})
+			ticks = append(ticks, plot.Tick{
+				Value: math.Pow(base, power),
+				Label: strconv.FormatFloat(math.Pow(base, power), 'g', 5, 64),
+			})
 		}
 		return ticks
 	})
@@ -110,13 +113,19 @@ func (c *chart) add(name string, colour color.NRGBA, xs, ys []float64) (points p
 
 func (c *chart) line(name string, colour color.NRGBA, xs, ys []float64) {
 	if points := c.add(name, colour, xs, ys); len(points) > 1 {
-		c.plot.Add(&plotter.Line{XYs: points, LineStyle: draw.LineStyle{Color: colour, Width: 0.6 + vg.Length(colour.A)/255}})
+		c.plot.Add(&plotter.Line{
+			XYs:       points,
+			LineStyle: draw.LineStyle{Color: colour, Width: 0.6 + vg.Length(colour.A)/255},
+		})
 	}
 }
 
 func (c *chart) points(name string, colour color.NRGBA, radius vg.Length, xs, ys []float64) {
 	if points := c.add(name, colour, xs, ys); len(points) > 0 {
-		c.plot.Add(&plotter.Scatter{XYs: points, GlyphStyle: draw.GlyphStyle{Color: colour, Radius: radius, Shape: draw.CircleGlyph{}}})
+		c.plot.Add(&plotter.Scatter{
+			XYs:        points,
+			GlyphStyle: draw.GlyphStyle{Color: colour, Radius: radius, Shape: draw.CircleGlyph{}},
+		})
 	}
 }
 
@@ -124,7 +133,11 @@ func (c *chart) band(name string, colour color.NRGBA, xs, low, high []float64) {
 	back := c.add("", colour, xs, high)
 	slices.Reverse(back)
 	if outline := append(c.add(name, colour, xs, low), back...); len(outline) > 2 {
-		c.plot.Add(&plotter.Polygon{XYs: []plotter.XYs{outline}, Color: colour, LineStyle: draw.LineStyle{Color: color.Transparent}})
+		c.plot.Add(&plotter.Polygon{
+			XYs:       []plotter.XYs{outline},
+			Color:     colour,
+			LineStyle: draw.LineStyle{Color: color.Transparent},
+		})
 	}
 }
 

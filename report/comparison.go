@@ -21,7 +21,8 @@ func (p *page) comparison(all *experiment.Comparison) {
 		var kinds []string
 		for i, m := range all.Models {
 			mean, standardError := m.Score(score)
-			c.points("one split", faded(grey, 0x90), 2.2, slices.Repeat([]float64{float64(i) - 0.15}, all.Splits), m.Scores[score])
+			c.points("one split", faded(grey, 0x90), 2.2,
+				slices.Repeat([]float64{float64(i) - 0.15}, all.Splits), m.Scores[score])
 			c.line("", blue, []float64{float64(i), float64(i)}, []float64{mean - standardError, mean + standardError})
 			c.points("mean ± standard error", blue, 3.5, []float64{float64(i)}, []float64{mean})
 			kinds = append(kinds, m.Model)

@@ -49,7 +49,8 @@ func (p *page) driftAndNoise(m *series.Model, k int, atSample []predict.Local) e
 	// perTime sums a value over each bin, and divides by the time that the bin's transitions took.
 	perTime := func(value func(row int) float64) []float64 {
 		return column(bins, func(bin []int) float64 {
-			return floats.Sum(column(bin, value)) / floats.Sum(column(bin, func(row int) float64 { return sample.Gap[row] }))
+			gaps := column(bin, func(row int) float64 { return sample.Gap[row] })
+			return floats.Sum(column(bin, value)) / floats.Sum(gaps)
 		})
 	}
 	move := func(row int) float64 { return sample.Targets[k][row] - sample.From[k][row] }
@@ -59,7 +60,8 @@ func (p *page) driftAndNoise(m *series.Model, k int, atSample []predict.Local) e
 	noises := column(perTime(func(row int) float64 {
 		return sample.Gap[row] * atSample[row].Diffusion[k] * atSample[row].Diffusion[k]
 	}), math.Sqrt)
-	caption := fmt.Sprintf("Time is in %s. The dots average a sample of the data's increments, so they scatter, and long gaps bias them.", m.Timing.Unit())
+	caption := fmt.Sprintf("Time is in %s. The dots average a sample of the data's increments, so they scatter, "+
+		"and long gaps bias them.", m.Timing.Unit())
 	if len(m.Targets)+len(m.Inputs) > 1 {
 		caption += " The line is averaged over the other inputs."
 	} else {
@@ -77,7 +79,9 @@ func (p *page) driftAndNoise(m *series.Model, k int, atSample []predict.Local) e
 	c.points("data", grey, 2.5, centres, perTime(move))
 	c.line("model", blue, grid, drifts)
 	c = p.chart("Noise of "+name, name, name+" per √time", caption)
-	c.points("data", grey, 2.5, centres, column(perTime(func(row int) float64 { return move(row) * move(row) }), math.Sqrt))
+	c.points("data", grey, 2.5, centres, column(perTime(func(row int) float64 {
+		return move(row) * move(row)
+	}), math.Sqrt))
 	c.line("model", blue, grid, noises)
 	c.plot.Y.Min = 0
 	return nil
@@ -96,7 +100,8 @@ func (p *page) phasePortrait(m *series.Model, analysed *analysis.Result) error {
 	if err != nil {
 		return err
 	}
-	c := p.chart("Phase portrait", m.Targets[0].Name, m.Targets[1].Name, "Arrows show the drift; longer ones are faster.")
+	c := p.chart("Phase portrait", m.Targets[0].Name, m.Targets[1].Name,
+		"Arrows show the drift; longer ones are faster.")
 	if m.Targets.Logarithmic() {
 		c.Caption += " " + prose.LogDrift
 	}
@@ -107,7 +112,8 @@ func (p *page) phasePortrait(m *series.Model, analysed *analysis.Result) error {
 		scale := 0.9 / math.Sqrt(speeds[i]*slices.Max(speeds))
 		u, v := scale*l.Drift[0]/cellX, scale*l.Drift[1]/cellY
 		var arrowX, arrowY []float64
-		for _, point := range [][2]float64{{-0.5, 0}, {0.5, 0}, {0.2, 0.15}, {0.5, 0}, {0.2, -0.15}} { // along the arrow, and across it
+		// A point is given along the arrow, and across it.
+		for _, point := range [][2]float64{{-0.5, 0}, {0.5, 0}, {0.2, 0.15}, {0.5, 0}, {0.2, -0.15}} {
 			arrowX = append(arrowX, l.State[0]+cellX*(point[0]*u-point[1]*v))
 			arrowY = append(arrowY, l.State[1]+cellY*(point[0]*v+point[1]*u))
 		}

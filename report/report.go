@@ -144,7 +144,8 @@ func (p *page) learningCurves(history []checkpoints.Record) {
 	}
 	history = history[1:] // the start would flatten all the rest, and the next training loss still includes it
 	epochs := column(history, func(r checkpoints.Record) float64 { return r.Epoch })
-	c := p.chart("Learning curves", "epoch", "loss (standardised)", "The model keeps the weights with the lowest held-out loss.")
+	c := p.chart("Learning curves", "epoch", "loss (standardised)",
+		"The model keeps the weights with the lowest held-out loss.")
 	c.line("training", grey, epochs[1:], column(history[1:], func(r checkpoints.Record) float64 { return r.TrainLoss }))
 	c.line("held out", blue, epochs, column(history, func(r checkpoints.Record) float64 { return r.HeldOutLoss }))
 }

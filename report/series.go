@@ -60,7 +60,8 @@ func (p *page) seriesVerdict(m *series.Model, analysed *analysis.Result) {
 		p.conclude("The model explains held-out transitions %s a linear SDE.", versus(m.HeldOut.Linear))
 	}
 	if m.HeldOut.RandomWalk != nil {
-		p.conclude("It does %s a random walk, and its 90%% intervals hold %.0f%% of the next values.", versus(m.HeldOut.RandomWalk), 100*m.HeldOut.Coverage90)
+		p.conclude("It does %s a random walk, and its 90%% intervals hold %.0f%% of the next values.",
+			versus(m.HeldOut.RandomWalk), 100*m.HeldOut.Coverage90)
 	}
 	if analysed == nil {
 		p.Verdict = append(p.Verdict, analysis.CheckResiduals(m.HeldOut).Faults...)
@@ -98,9 +99,12 @@ func (p *page) fan(m *series.Model) error {
 	predictions, err := family.PredictAll(p.ctx, m, rows.Rows, predict.Request{})
 	for k := 0; k < min(len(m.Targets), shownTargets) && err == nil; k++ {
 		ahead := func(level float64) []float64 {
-			return append([]float64{seen.From[k][0]}, column(predictions, func(p predict.Prediction) float64 { return p.Laws[k].Quantile(level) })...)
+			return append([]float64{seen.From[k][0]}, column(predictions, func(p predict.Prediction) float64 {
+				return p.Laws[k].Quantile(level)
+			})...)
 		}
-		c := p.chart("Forecast of "+m.Targets[k].Name, "time ahead ("+m.Timing.Unit()+")", m.Targets[k].Name, "From the start of a held-out stretch.")
+		c := p.chart("Forecast of "+m.Targets[k].Name, "time ahead ("+m.Timing.Unit()+")", m.Targets[k].Name,
+			"From the start of a held-out stretch.")
 		horizons := append([]float64{0}, rows.Gap...)
 		c.band("90% interval", faded(blue, 0x28), horizons, ahead(0.05), ahead(0.95))
 		c.band("50% interval", faded(blue, 0x48), horizons, ahead(0.25), ahead(0.75))
@@ -115,13 +119,16 @@ func (p *page) longRun(all []analysis.LongRun) {
 		edges := spanOf(slices.Concat(l.Observed, l.Simulated), 31)
 		steps := func(sorted []float64) (xs, heights []float64) {
 			for i := 1; i < len(edges); i++ {
-				height := (stat.CDF(edges[i], stat.Empirical, sorted, nil) - stat.CDF(edges[i-1], stat.Empirical, sorted, nil)) / (edges[i] - edges[i-1])
+				share := stat.CDF(edges[i], stat.Empirical, sorted, nil) -
+					stat.CDF(edges[i-1], stat.Empirical, sorted, nil)
+				height := share / (edges[i] - edges[i-1])
 				xs = append(xs, edges[i-1], edges[i])
 				heights = append(heights, height, height)
 			}
 			return xs, heights
 		}
-		c := p.chart("Long-run distribution of "+l.State, l.State, "density", "If the series is stationary and the model right, the two agree.")
+		c := p.chart("Long-run distribution of "+l.State, l.State, "density",
+			"If the series is stationary and the model right, the two agree.")
 		xs, observed := steps(l.Observed)
 		_, simulated := steps(l.Simulated)
 		c.band("data", faded(grey, 0x60), xs, make([]float64, len(xs)), observed)
@@ -131,9 +138,11 @@ func (p *page) longRun(all []analysis.LongRun) {
 
 func (p *page) transitionPaths(m *series.Model, pairs []analysis.Pair) {
 	for k := 0; k < min(len(m.Targets), shownTargets) && pairs[0].Path != nil; k++ {
-		c := p.chart("Likeliest transitions of "+m.Targets[k].Name, "time ("+m.Timing.Unit()+")", m.Targets[k].Name, "The paths of least action between the stable states.")
+		c := p.chart("Likeliest transitions of "+m.Targets[k].Name, "time ("+m.Timing.Unit()+")", m.Targets[k].Name,
+			"The paths of least action between the stable states.")
 		for i, pair := range pairs[:min(len(pairs), 4)] {
-			name := fmt.Sprintf("%s to %s, action %s", prose.Number(pair.From[k]), prose.Number(pair.To[k]), prose.Number(pair.Action.Action))
+			name := fmt.Sprintf("%s to %s, action %s", prose.Number(pair.From[k]), prose.Number(pair.To[k]),
+				prose.Number(pair.Action.Action))
 			c.line(name, []color.NRGBA{blue, orange, green, grey}[i], pair.Times, coordinate(pair.Path, k))
 		}
 	}

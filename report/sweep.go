@@ -24,8 +24,10 @@ func (p *page) sweep(all *experiment.Ranking) {
 	for _, name := range slices.Sorted(maps.Keys(best.Settings)) {
 		settings += fmt.Sprintf(" --%s %v", name, best.Settings[name])
 	}
-	p.conclude("The best held-out %s is %s, from%s (in %s).", all.Score, prose.Number(*best.Score), cmp.Or(settings, " the shared settings"), best.Runs[0])
-	if len(all.Choices) > 1 && all.Choices[1].Score != nil && *all.Choices[1].Score-*best.Score < 2*math.Hypot(best.StandardError, all.Choices[1].StandardError) {
+	p.conclude("The best held-out %s is %s, from%s (in %s).",
+		all.Score, prose.Number(*best.Score), cmp.Or(settings, " the shared settings"), best.Runs[0])
+	if len(all.Choices) > 1 && all.Choices[1].Score != nil &&
+		*all.Choices[1].Score-*best.Score < 2*math.Hypot(best.StandardError, all.Choices[1].StandardError) {
 		p.conclude("The runner-up is within the spread between seeds, so the order of the two may be chance.")
 	}
 	scores := column(all.Choices, func(r experiment.Choice) float64 { return *cmp.Or(r.Score, new(math.NaN())) })

@@ -108,7 +108,13 @@ func resolve(d *family.Draft, own *stored, longGap float64, transitions int) err
 		}
 		return core.Parameters(), nil
 	}
-	defaults := family.Defaults{Width: 32, Steps: min(steps, 32), Paths: 8, Stochastic: isStochastic(s.Kind()), Count: count}
+	defaults := family.Defaults{
+		Width:      32,
+		Steps:      min(steps, 32),
+		Paths:      8,
+		Stochastic: isStochastic(s.Kind()),
+		Count:      count,
+	}
 	if err := d.Resolve(&a.Spec, defaults); err != nil {
 		return err
 	}

@@ -124,7 +124,8 @@ func (m *Model) Predictor([]uint32) (*family.Predictor, error) {
 		drift, diffusion, slope := m.inDataUnits(g, g.Columns(columns, 0, d), parts[0], variances)
 		covariance := g.Mul(g.Mul(g.Repeat(slope, d), g.Tile(slope, d)), parts[1])
 		return []family.Output{
-			{Name: "drift", Value: drift}, {Name: "diffusion", Value: diffusion}, {Name: "covariance", Value: covariance},
+			{Name: "drift", Value: drift}, {Name: "diffusion", Value: diffusion},
+			{Name: "covariance", Value: covariance},
 		}
 	}
 	return &family.Predictor{

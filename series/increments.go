@@ -12,6 +12,7 @@ import (
 	"github.com/nsde/nsde/family"
 	"github.com/nsde/nsde/graph"
 	"github.com/nsde/nsde/model"
+	"github.com/nsde/nsde/setting"
 )
 
 // increments is a first look at a series: one Euler step with a linear drift, fitted
@@ -191,14 +192,16 @@ func cubicFit(design, moves *mat.Dense) (basis []float64, slope float64, err err
 	var factor mat.Cholesky
 	var inverse mat.TriDense
 	var coefficients mat.Dense
-	if !factor.Factorize(gram) || inverse.InverseTri(factor.RawU()) != nil || factor.SolveTo(&coefficients, projected) != nil {
-		return nil, 0, errors.New("its states have values too extreme to fit; --log may help")
+	if !factor.Factorize(gram) || inverse.InverseTri(factor.RawU()) != nil ||
+		factor.SolveTo(&coefficients, projected) != nil {
+		return nil, 0, setting.Errorf("its states have values too extreme to fit; {log} may help")
 	}
 	for k := range d {
 		var sum, count float64
 		for row := 0; row < n; row += 1 + n/500 {
-			sum = sum + math.Abs(mat.Dot(features(row, k), coefficients.ColView(k))-mat.Dot(features(row, -1), coefficients.ColView(k)))/0.1
-			count = count + 1
+			fitted := coefficients.ColView(k)
+			sum += math.Abs(mat.Dot(features(row, k), fitted)-mat.Dot(features(row, -1), fitted)) / 0.1
+			count++
 		}
 		slope = max(slope, sum/count)
 	}

@@ -27,8 +27,8 @@ func residualsOf(state string, t Transitions, level func(row int) float64) famil
 	var pairs float64
 	for i := 1; i < len(z); i++ {
 		if t.Series[i] == t.Series[i-1] {
-			r.Autocorrelation = r.Autocorrelation + (z[i]-r.Mean)*(z[i-1]-r.Mean)
-			pairs = pairs + 1
+			r.Autocorrelation += (z[i] - r.Mean) * (z[i-1] - r.Mean)
+			pairs++
 		}
 	}
 	r.Autocorrelation /= max(pairs, 1) * (r.Deviation * r.Deviation)
@@ -45,7 +45,8 @@ func residualsOf(state string, t Transitions, level func(row int) float64) famil
 	fault(1-r.Deviation, 0.1, 1/math.Sqrt(2*n),
 		"Their spread is %.2f, not 1: the data are calmer than the model.", r.Deviation)
 	fault(r.ExcessKurtosis, 1, math.Sqrt(24/n),
-		"Their tails are heavy (excess kurtosis %.1f): jumps, or noise whose strength varies over time.", r.ExcessKurtosis)
+		"Their tails are heavy (excess kurtosis %.1f): jumps, or noise whose strength varies over time.",
+		r.ExcessKurtosis)
 	fault(-r.Autocorrelation, 0.06, 1/math.Sqrt(pairs),
 		"Each tends to undo the last (correlation %.2f), as with measurement noise.", r.Autocorrelation)
 	fault(r.Autocorrelation, 0.06, 1/math.Sqrt(pairs),

@@ -17,7 +17,9 @@ import (
 const bridgePaths = 128
 
 // regress scores the forecasts, with the joint density's NLL.
-func (m *Model) regress(ctx context.Context, rows *family.Rows, r family.Request) (*family.Scores, *family.Sheet, error) {
+func (m *Model) regress(
+	ctx context.Context, rows *family.Rows, r family.Request,
+) (*family.Scores, *family.Sheet, error) {
 	sheet := family.NewSheet(rows)
 	if err := m.Predict(ctx, rows, r, sheet.Mark); err != nil {
 		return nil, nil, err

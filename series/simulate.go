@@ -106,7 +106,9 @@ func (m *Model) Simulate(ctx context.Context, s Simulation, emit func(Future) er
 }
 
 // simulatePart takes states, of the paths from first on, through the times from index from on.
-func (m *Model) simulatePart(ctx context.Context, s Simulation, states [][]float32, first, from int, times []float64) ([]float64, error) {
+func (m *Model) simulatePart(
+	ctx context.Context, s Simulation, states [][]float32, first, from int, times []float64,
+) ([]float64, error) {
 	d := len(s.From)
 	workers := m.Options.Workers()
 	out := make([]float64, len(states)*len(times)*d)

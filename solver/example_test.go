@@ -21,7 +21,8 @@ func ExampleLayer_Apply() {
 	})
 
 	g := gorgonia.NewGraph()
-	x := gorgonia.NewMatrix(g, tensor.Float64, gorgonia.WithShape(1000, 1), gorgonia.WithName("x"), gorgonia.WithInit(gorgonia.Ones()))
+	x := gorgonia.NewMatrix(g, tensor.Float64, gorgonia.WithShape(1000, 1), gorgonia.WithName("x"),
+		gorgonia.WithInit(gorgonia.Ones()))
 	weights := gorgonia.NodeFromAny(g, layer.InitialWeights(0), gorgonia.WithName("weights"))
 	mean := gorgonia.Must(gorgonia.Mean(gorgonia.Must(layer.Apply(x, weights))))
 	grads, _ := gorgonia.Grad(mean, weights)

@@ -82,9 +82,10 @@ func (l *Layer) Apply(x, weights *graph.Node) (out *graph.Node, err error) {
 		rows := x.Shape()[0]
 		size := x.Shape().TotalSize()
 		// An operation has one result, so both gradients come packed and are then picked out.
-		packed := graph.Custom{Rows: 1, Columns: size + l.layout.Size, Compute: func(out []float64, in [][]float64) error {
-			return l.engine.Pullback(in[1], l.batch(in[0]), in[2], out[size:], out[:size])
-		}}
+		packed := graph.Custom{Rows: 1, Columns: size + l.layout.Size,
+			Compute: func(out []float64, in [][]float64) error {
+				return l.engine.Pullback(in[1], l.batch(in[0]), in[2], out[size:], out[:size])
+			}}
 		pick := func(from *graph.Node, offset, rows, columns int) *graph.Node {
 			return graph.Custom{Rows: rows, Columns: columns, Compute: func(out []float64, in [][]float64) error {
 				copy(out, in[0][offset:])

@@ -79,7 +79,12 @@ func TestGridAddsNoSliverOfAStep(t *testing.T) {
 
 func TestTimeScaleDoesNotMatter(t *testing.T) {
 	for _, tau := range []float64{1e-11, 1, 1e9} {
-		if end := solve(t, SDE{Dim: 1, Drift: times(-1 / tau), Horizon: tau, Steps: 1000}, []float64{1}, 1)[0]; math.Abs(end-0.367695) > 1e-6 {
+		if end := solve(t, SDE{
+			Dim:     1,
+			Drift:   times(-1 / tau),
+			Horizon: tau,
+			Steps:   1000,
+		}, []float64{1}, 1)[0]; math.Abs(end-0.367695) > 1e-6 {
 			t.Errorf("τ = %g ends at %v", tau, end)
 		}
 	}
@@ -185,14 +190,21 @@ func TestRootFactorsTheCovariance(t *testing.T) {
 	}
 	factor.LTo(&lower)
 	product.MulVec(&lower, vector)
-	if want := slices.Concat(product.RawVector().Data, v, []float64{factor.LogDet(), mat.Inner(vector, a, vector)}); !floats.EqualApprox(out[d*d:], want, 1e-9) {
+	if want := slices.Concat(product.RawVector().Data, v,
+		[]float64{factor.LogDet(), mat.Inner(vector, a, vector)}); !floats.EqualApprox(out[d*d:], want, 1e-9) {
 		t.Errorf("got %v, want %v", out[d*d:], want)
 	}
 }
 
 func TestRK4HasOrderFour(t *testing.T) {
 	miss := func(steps int) float64 {
-		return solve(t, SDE{Dim: 1, Drift: times(-1), Horizon: 1, Steps: steps, Scheme: RK4}, []float64{1}, 1)[0] - 1/math.E
+		return solve(t, SDE{
+			Dim:     1,
+			Drift:   times(-1),
+			Horizon: 1,
+			Steps:   steps,
+			Scheme:  RK4,
+		}, []float64{1}, 1)[0] - 1/math.E
 	}
 	if order := math.Log2(miss(8) / miss(16)); math.Abs(order-4) > 0.15 {
 		t.Errorf("order %v", order)
@@ -201,9 +213,10 @@ func TestRK4HasOrderFour(t *testing.T) {
 
 func TestLayerGradientsInALargerGraph(t *testing.T) {
 	net := model.MLP{Width: 4, Depth: 1, Activation: model.SiLU}
-	l, err := NewLayer(SDE{Dim: 2, Horizon: 1, Steps: 5, Diffusion: (*graph.Graph).Sigmoid, Drift: func(g *graph.Graph, x node) node {
-		return net.Apply(g, "f", x, model.Head{Outputs: 2, Gain: 1})
-	}})
+	l, err := NewLayer(SDE{Dim: 2, Horizon: 1, Steps: 5, Diffusion: (*graph.Graph).Sigmoid,
+		Drift: func(g *graph.Graph, x node) node {
+			return net.Apply(g, "f", x, model.Head{Outputs: 2, Gain: 1})
+		}})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -226,7 +239,8 @@ func TestLayerGradientsInALargerGraph(t *testing.T) {
 		ends, _ := l.Solve(all[len(start):], all[:len(start)])
 		return floats.Dot(ends, ends)
 	}, slices.Concat(start, graph.Numbers(l.InitialWeights(1))), &fd.Settings{Formula: fd.Central})
-	if got := slices.Concat(graph.Numbers(grads[0].Value()), graph.Numbers(grads[1].Value())); !floats.EqualApprox(got, want, 1e-6) {
+	if got := slices.Concat(graph.Numbers(grads[0].Value()),
+		graph.Numbers(grads[1].Value())); !floats.EqualApprox(got, want, 1e-6) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
@@ -251,7 +265,8 @@ func TestASchemeWithoutNoiseRefusesIt(t *testing.T) {
 func TestAStepOfSizeZeroChangesNothing(t *testing.T) {
 	rollout := over(neural(2, model.Full), 0, func(d Dynamics, x node) node { return d.Solve(Euler, x) })
 	start := []float64{0.3, -2}
-	if end := forward(t, rollout, engine.Batch[float64]{Inputs: start, Paths: 1, Steps: 3}, 1); !slices.Equal(end, start) {
+	if end := forward(t, rollout, engine.Batch[float64]{Inputs: start, Paths: 1, Steps: 3},
+		1); !slices.Equal(end, start) {
 		t.Errorf("%v became %v", start, end)
 	}
 }

@@ -61,8 +61,12 @@ func (m *Model) Finish(ctx context.Context, s family.Settings) (err error) {
 }
 
 func minimise(cost func([]float64) float64, start ...float64) ([]float64, float64) {
-	settings := &optimize.Settings{FuncEvaluations: 400, Converger: &optimize.FunctionConverge{Absolute: 0.02, Iterations: 25}}
-	result, _ := optimize.Minimize(optimize.Problem{Func: cost}, start, settings, &optimize.NelderMead{SimplexSize: 0.5})
+	settings := &optimize.Settings{
+		FuncEvaluations: 400,
+		Converger:       &optimize.FunctionConverge{Absolute: 0.02, Iterations: 25},
+	}
+	result, _ := optimize.Minimize(optimize.Problem{Func: cost}, start, settings,
+		&optimize.NelderMead{SimplexSize: 0.5})
 	if result == nil { // the cost is not finite at the start
 		return start, math.Inf(1)
 	}
@@ -95,8 +99,8 @@ func (c *calibrator) anticipate(holding, members int) {
 	var between, misses float64
 	for row, s := range c.summaries {
 		// Roots, so that a few wild rows do not decide it.
-		between = between + math.Sqrt(s.Members)
-		misses = misses + math.Abs(c.observed[row]-s.Mean)
+		between += math.Sqrt(s.Members)
+		misses += math.Abs(c.observed[row] - s.Mean)
 	}
 	gain := (1/float64(holding) - 1/float64(members)) * math.Pow(between/max(misses, 1e-12), 2)
 	shrink := math.Sqrt(1 - min(gain, 0.5))
@@ -134,7 +138,9 @@ func (c *calibrator) fit(ctx context.Context, o family.Options) (calibration, er
 			return k
 		}
 		var best []float64
-		best, costs[i] = minimise(func(x []float64) float64 { return floats.Dot(x, x)/2 + c.negativeLogLikelihood(from(x)) }, 0, 0, 0, 0)
+		best, costs[i] = minimise(func(x []float64) float64 {
+			return floats.Dot(x, x)/2 + c.negativeLogLikelihood(from(x))
+		}, 0, 0, 0, 0)
 		fits[i] = from(best)
 		return nil
 	})

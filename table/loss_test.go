@@ -26,7 +26,8 @@ func TestLossesMatchTheirDefinitions(t *testing.T) {
 		for _, mean := range means {
 			rows = append(rows, mean, variance, y)
 		}
-		if err := cmp.Or(gorgonia.Let(input, graph.NewTensor(tensor.Float64, len(means), 3, rows)), gorgonia.NewTapeMachine(g.Expr).RunAll()); err != nil {
+		if err := cmp.Or(gorgonia.Let(input, graph.NewTensor(tensor.Float64, len(means), 3, rows)),
+			gorgonia.NewTapeMachine(g.Expr).RunAll()); err != nil {
 			t.Fatal(err)
 		}
 		return stat.Mean(graph.Numbers(out.Value()), nil)

@@ -40,7 +40,8 @@ func (tables) Check(s family.Settings, custom model.Custom) error {
 	case custom.Drift != nil && !hasDynamics:
 		return setting.Refusef("with {model %s} a table model has no drift, so it cannot take Custom.Drift", s.Model)
 	case custom.Diffusion != nil && s.Kind() != model.SDE:
-		return setting.Refusef("with {model %s} a table model has no noise, so it cannot take Custom.Diffusion", s.Model)
+		return setting.Refusef("with {model %s} a table model has no noise, so it cannot take Custom.Diffusion",
+			s.Model)
 	}
 	return nil
 }
@@ -142,7 +143,8 @@ func (m *Model) Queries(t *data.Table, _ family.Request) (*family.Rows, error) {
 	return rows, err
 }
 
-// Labelled implements [family.Model]: the rows that have their targets. A class that training did not see has the code NaN.
+// Labelled implements [family.Model]: the rows that have their targets. A class that training did not
+// see has the code NaN.
 func (m *Model) Labelled(t *data.Table) (*family.Rows, error) { return labelled(m.Core, t) }
 
 func labelled(c *family.Core, t *data.Table) (*family.Rows, error) {

@@ -17,7 +17,10 @@ func BenchmarkStep(b *testing.B) {
 		k := must(w.task(Options{}))
 		m := newMember(k, 0)
 		e := must(engine.New[float32](k.objective, engine.Options{}))
-		for mode, step := range map[string]func(){"train": func() { _ = m.update(e) }, "predict": func() { _, _ = m.heldOutLoss(e) }} {
+		for mode, step := range map[string]func(){
+			"train":   func() { _ = m.update(e) },
+			"predict": func() { _, _ = m.heldOutLoss(e) },
+		} {
 			b.Run(w.Name+"/"+mode, func(b *testing.B) {
 				for b.Loop() {
 					step()

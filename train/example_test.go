@@ -29,7 +29,8 @@ func squares() *data.Table {
 
 // Fit a table that is in memory, and predict from it.
 func ExampleFit() {
-	fitted, err := train.Fit(context.Background(), squares(), train.Settings{Target: []string{"y"}, Members: 2, Epochs: 100}, train.Options{})
+	fitted, err := train.Fit(context.Background(), squares(),
+		train.Settings{Target: []string{"y"}, Members: 2, Epochs: 100}, train.Options{})
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -53,7 +54,8 @@ func ExampleFit_physics() {
 		path[i] = path[i-1] - path[i-1]*0.02 + 0.5*math.Sqrt(0.02)*rng.NormFloat64()
 	}
 	series, _ := data.FromMatrix(mat.NewDense(len(path), 1, path), "x")
-	fitted, err := train.Fit(context.Background(), series, train.Settings{State: []string{"x"}, Dt: 0.02, Epochs: 20}, options)
+	fitted, err := train.Fit(context.Background(), series,
+		train.Settings{State: []string{"x"}, Dt: 0.02, Epochs: 20}, options)
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -73,7 +73,8 @@ func TestFormat1KeepsItsReading(t *testing.T) {
 		stillOpens(t, dir, readCase(filepath.Base(dir), data.Options{}))
 	}
 	table := readCase("percent.xlsx", data.Options{})
-	if err := must(predict.Load("testdata/format1/cases/percent.xlsx", predict.Options{})).UseData(table.Select([]int{0})); err == nil {
+	if err := must(predict.Load("testdata/format1/cases/percent.xlsx",
+		predict.Options{})).UseData(table.Select([]int{0})); err == nil {
 		t.Error("other data are taken for the training data")
 	}
 }

@@ -26,7 +26,8 @@ func variants() map[string]Settings {
 	all := map[string]Settings{}
 	for name, s := range map[string]Settings{
 		"crps": {Target: []string{"a", "b"}}, "mean": {Target: []string{"a"}, Loss: table.Mean},
-		"classes": {Target: []string{"class"}, Category: []string{"class"}}, "series": {State: []string{"a", "b"}, Dt: 1, Covariates: []string{"c"}},
+		"classes": {Target: []string{"class"}, Category: []string{"class"}}, "series": {State: []string{"a", "b"},
+			Dt: 1, Covariates: []string{"c"}},
 	} {
 		for _, s.Noise = range []string{model.Additive, model.Diagonal, model.Full} {
 			all[name+"/"+s.Noise] = s
@@ -72,7 +73,12 @@ func randomProblem(t *rapid.T, s Settings) (*task, []float64, engine.Batch[float
 	}
 	m := newMember(k, 0)
 	b := m.gather(m.training, 0, draw("rows", 1, 23), k.settings.Steps, 7)
-	return k, weights, engine.Batch[float64]{Inputs: graph.Convert[float64](b.Inputs), Paths: b.Paths, Steps: b.Steps, Key: b.Key}
+	return k, weights, engine.Batch[float64]{
+		Inputs: graph.Convert[float64](b.Inputs),
+		Paths:  b.Paths,
+		Steps:  b.Steps,
+		Key:    b.Key,
+	}
 }
 
 func seeded(t *testing.T, checks int) {
@@ -106,7 +112,8 @@ func TestGradientsAgreeWithGorgoniaAndFiniteDifferences(t *testing.T) {
 					direction[p.Offset+i] = rng.NormFloat64()
 				}
 				slope := fd.Derivative(func(step float64) float64 {
-					return must(fast.Loss(floats.AddScaledTo(make([]float64, len(weights)), weights, step, direction), batch, nil))
+					return must(fast.Loss(floats.AddScaledTo(make([]float64, len(weights)), weights, step, direction),
+						batch, nil))
 				}, 0, &fd.Settings{Formula: fd.Central, Step: 1e-6})
 				if got := floats.Dot(grad, direction); math.Abs(got-slope) > 1e-6*math.Abs(slope)+1e-8 {
 					t.Fatalf("%s: slope %v, but central differences give %v", p.Name, got, slope)
@@ -119,7 +126,13 @@ func TestGradientsAgreeWithGorgoniaAndFiniteDifferences(t *testing.T) {
 func TestEveryBlockOfWeightsMoves(t *testing.T) {
 	for _, loss := range []string{table.CRPS, table.Mean} {
 		for _, noise := range []string{model.Additive, model.Diagonal, model.Full} {
-			k := must(newTask(datatest.Curve(1, 100, datatest.NoisySine), Settings{Target: []string{"y"}, Loss: loss, Noise: noise, Depth: 2, Decay: new(0.0)}, Options{}))
+			k := must(newTask(datatest.Curve(1, 100, datatest.NoisySine), Settings{
+				Target: []string{"y"},
+				Loss:   loss,
+				Noise:  noise,
+				Depth:  2,
+				Decay:  new(0.0),
+			}, Options{}))
 			m := newMember(k, 0)
 			if err := m.update(must(engine.New[float32](k.objective, engine.Options{}))); err != nil {
 				t.Fatal(err)
@@ -134,7 +147,15 @@ func TestEveryBlockOfWeightsMoves(t *testing.T) {
 }
 
 func TestUpdateDoesNotAllocate(t *testing.T) {
-	k := must(Workload{Dim: 3, Width: 8, Depth: 1, Steps: 4, Batch: 32, Paths: 4, Noise: model.Diagonal}.task(Options{}))
+	k := must(Workload{
+		Dim:   3,
+		Width: 8,
+		Depth: 1,
+		Steps: 4,
+		Batch: 32,
+		Paths: 4,
+		Noise: model.Diagonal,
+	}.task(Options{}))
 	m := newMember(k, 0)
 	e := must(engine.New[float32](k.objective, engine.Options{Threads: 1}))
 	expect.Within(t, "allocations", testing.AllocsPerRun(50, func() { _ = m.update(e) }), 0, 0)

@@ -170,8 +170,8 @@ func (r *run) check(update int) error {
 	var count int
 	for i, m := range r.members {
 		record.HeldOutLoss += losses[i] / float64(len(losses))
-		record.TrainLoss = record.TrainLoss + m.LossSum
-		count = count + m.LossCount
+		record.TrainLoss += m.LossSum
+		count += m.LossCount
 		m.LossSum, m.LossCount = 0, 0
 	}
 	if !finite(record.HeldOutLoss) {

@@ -41,7 +41,12 @@ func newOptimiser(layout *graph.Layout, start []float32, decay float64) *optimis
 
 // state names what a checkpoint must hold.
 func (o *optimiser) state() map[string][]float32 {
-	return map[string][]float32{"weights": o.weights, "average": o.average, "adam_first": o.first, "adam_second": o.second}
+	return map[string][]float32{
+		"weights":     o.weights,
+		"average":     o.average,
+		"adam_first":  o.first,
+		"adam_second": o.second,
+	}
 }
 
 // step applies grad as the count-th gradient, and overwrites it. If that is not finite, it
@@ -54,8 +59,8 @@ func (o *optimiser) step(rate float64, count int) bool {
 		return false
 	}
 	clip := min(1, clipNorm/norm)
-	t := float64(count)
-	keep := min(averaging, t/(t+9)) // early on, a short memory
+	taken := float64(count)
+	keep := min(averaging, taken/(taken+9)) // early on, a short memory
 	whole := kernel.WholeVectors(len(grad))
 	for from := 0; from < whole; from += optimiserBlock {
 		part := func(v []float32) []float32 { return v[from:min(whole, from+optimiserBlock)] }
@@ -75,7 +80,7 @@ func (o *optimiser) step(rate float64, count int) bool {
 		apply(kernel.Mul, g, g, g, 0, 0)
 		blend(second, smoothing, g, clip*clip)
 		apply(kernel.Sqrt, g, second, nil, 0, 0)
-		apply(kernel.Affine, g, g, nil, (1-math.Pow(momentum, t))/math.Sqrt(1-math.Pow(smoothing, t)), 1e-8)
+		apply(kernel.Affine, g, g, nil, (1-math.Pow(momentum, taken))/math.Sqrt(1-math.Pow(smoothing, taken)), 1e-8)
 		apply(kernel.Div, g, first, g, 0, 0)
 		o.kernels.Map(kernel.MulAdd, g, part(o.decay), w, g, 0, 0)
 		apply(kernel.AddScaled, w, g, w, -rate, 0)

@@ -28,17 +28,21 @@ func smallTable() *data.Table { return datatest.Curve(1, 100, datatest.NoisySine
 func fitUntil(t *testing.T, table *data.Table, s Settings, dir string, update, threads int) error {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	_, err := Fit(ctx, table, s, Options{Options: predict.Options{Threads: threads}, Dir: dir, Resume: true, tamper: func(m *member) {
-		if m.Update+1 == update {
-			cancel()
-		}
-	}})
+	_, err := Fit(ctx, table, s,
+		Options{Options: predict.Options{Threads: threads}, Dir: dir, Resume: true, tamper: func(m *member) {
+			if m.Update+1 == update {
+				cancel()
+			}
+		}})
 	return err
 }
 
 func TestResumeGivesTheSameBits(t *testing.T) {
 	series := Settings{State: []string{"x"}, Time: "t", Epochs: 20, Batch: 16, Width: 4, Steps: 2}
-	for table, s := range map[*data.Table]Settings{smallTable(): small, datatest.OU(0.5, 1, 100, 0.01).Sample(1): series} {
+	for table, s := range map[*data.Table]Settings{
+		smallTable():                             small,
+		datatest.OU(0.5, 1, 100, 0.01).Sample(1): series,
+	} {
 		whole := t.TempDir()
 		broken := t.TempDir()
 		if err := fitUntil(t, table, s, whole, -1, 2); err != nil {
@@ -51,7 +55,8 @@ func TestResumeGivesTheSameBits(t *testing.T) {
 		}
 		must(Resume(t.Context(), table, 0, Options{Options: predict.Options{Threads: 8}, Dir: broken}))
 		for _, name := range []string{checkpoints.Checkpoint, checkpoints.Metrics} {
-			if !bytes.Equal(must(os.ReadFile(filepath.Join(whole, name))), must(os.ReadFile(filepath.Join(broken, name)))) {
+			if !bytes.Equal(must(os.ReadFile(filepath.Join(whole, name))),
+				must(os.ReadFile(filepath.Join(broken, name)))) {
 				t.Errorf("%s differs after a resume", name)
 			}
 		}
@@ -62,7 +67,8 @@ func TestFinishedRunTrainsFurther(t *testing.T) {
 	o := Options{Dir: t.TempDir()}
 	first := must(Fit(t.Context(), smallTable(), small, o))
 	further := must(Resume(t.Context(), smallTable(), 60, o))
-	if last := further.History[len(further.History)-1]; last.Epoch <= 20 || !slices.Equal(further.History[:len(first.History)], first.History) {
+	if last := further.History[len(further.History)-1]; last.Epoch <= 20 ||
+		!slices.Equal(further.History[:len(first.History)], first.History) {
 		t.Errorf("the history ends at %+v", last)
 	}
 }
@@ -118,7 +124,8 @@ func TestNaNGradient(t *testing.T) {
 	if _, err := Fit(t.Context(), smallTable(), one, o); !errors.Is(err, ErrDiverged) {
 		t.Fatalf("the error is %v", err)
 	}
-	if saved := must(checkpoints.Read(filepath.Join(o.Dir, checkpoints.Checkpoint))); !slices.Equal(saved.Tensors["training0.weights"].F32, before[:len(before)/4]) {
+	if saved := must(checkpoints.Read(filepath.Join(o.Dir,
+		checkpoints.Checkpoint))); !slices.Equal(saved.Tensors["training0.weights"].F32, before[:len(before)/4]) {
 		t.Error("the checkpoint does not hold the last finite weights")
 	}
 }
@@ -134,7 +141,8 @@ func TestFewerEpochsTakeBackALongerSchedule(t *testing.T) {
 		}
 		r := must(Resume(t.Context(), smallTable(), epochs, o))
 		last := r.History[len(r.History)-1].Epoch
-		if !r.Finished() || r.Settings.Epochs != epochs || last > max(31, float64(epochs)) || epochs == 60 && last < 40 {
+		if !r.Finished() || r.Settings.Epochs != epochs || last > max(31, float64(epochs)) ||
+			epochs == 60 && last < 40 {
 			t.Errorf("with %d epochs, the run is %s at epoch %v", epochs, r.Status, last)
 		}
 	}
@@ -150,7 +158,8 @@ func TestUntrainedWeightsAreNeverServed(t *testing.T) {
 	o := Options{Dir: t.TempDir()}
 	fitted := must(Fit(t.Context(), smallTable(), small, o))
 	damage(filepath.Join(o.Dir, checkpoints.Checkpoint))
-	if loaded := must(Load(o.Dir, predict.Options{})); !loaded.Finished() || lawAt(loaded, 1).CDF(0) != lawAt(fitted, 1).CDF(0) {
+	if loaded := must(Load(o.Dir, predict.Options{})); !loaded.Finished() ||
+		lawAt(loaded, 1).CDF(0) != lawAt(fitted, 1).CDF(0) {
 		t.Error("the previous checkpoint is not the finished model")
 	}
 
@@ -192,7 +201,9 @@ func TestMemoryDoesNotGrowWithRowsTimesLevels(t *testing.T) {
 		fmt.Fprintf(&text, "a%d,b%d,%d\n", row%levels, row/7%levels, row*row%17)
 	}
 	table := csv(text.String())
-	for _, s := range []Settings{{Target: []string{"y"}, Members: 1}, {State: []string{"y"}, Dt: 1, Covariates: []string{"a", "b"}}} {
+	for _, s := range []Settings{
+		{Target: []string{"y"}, Members: 1}, {State: []string{"y"}, Dt: 1, Covariates: []string{"a", "b"}},
+	} {
 		var before, after runtime.MemStats
 		runtime.GC()
 		runtime.ReadMemStats(&before)
@@ -200,7 +211,8 @@ func TestMemoryDoesNotGrowWithRowsTimesLevels(t *testing.T) {
 		runtime.GC()
 		runtime.ReadMemStats(&after)
 		const allIndicators = rows * 2 * levels * 4
-		expect.Within(t, "share of all indicators", (float64(after.HeapAlloc)-float64(before.HeapAlloc))/allIndicators, -1, 0.3)
+		expect.Within(t, "share of all indicators",
+			(float64(after.HeapAlloc)-float64(before.HeapAlloc))/allIndicators, -1, 0.3)
 		runtime.KeepAlive(r)
 	}
 }

@@ -28,7 +28,7 @@ func slopeAndNoise(m *Result, table *data.Table) (slope, noise float64) {
 	for _, l := range must(m.Field(table)) {
 		xs = append(xs, l.State[0])
 		drifts = append(drifts, l.Drift[0])
-		noise = noise + l.Diffusion[0]/float64(table.Rows)
+		noise += l.Diffusion[0] / float64(table.Rows)
 	}
 	_, slope = stat.LinearRegression(xs, drifts, nil, false)
 	return slope, noise
@@ -67,10 +67,16 @@ func TestASeriesHasTheSameLossAloneAndInABatch(t *testing.T) {
 		for row := from; row < to; row++ {
 			inputs = k.Pack(inputs, row, k.settings.Steps)
 		}
-		batch := engine.Batch[float64]{Inputs: graph.Convert[float64](inputs), Paths: 8, Steps: k.settings.Steps - 1, FirstID: uint32(8 * from)}
+		batch := engine.Batch[float64]{
+			Inputs:  graph.Convert[float64](inputs),
+			Paths:   8,
+			Steps:   k.settings.Steps - 1,
+			FirstID: uint32(8 * from),
+		}
 		return float64(to-from) * must(e.Loss(weights, batch, nil))
 	}
-	expect.Within(t, "relative difference", (total(0, split)+total(split, k.rows.Len()))/total(0, k.rows.Len())-1, -1e-12, 1e-12)
+	expect.Within(t, "relative difference",
+		(total(0, split)+total(split, k.rows.Len()))/total(0, k.rows.Len())-1, -1e-12, 1e-12)
 }
 
 func TestCovariates(t *testing.T) {
@@ -117,7 +123,12 @@ func TestPositiveStateStaysPositiveAndFinite(t *testing.T) {
 	count := 0
 	step := m.Own.(*series.Model).Timing.MaxStep
 	for from, paths := range map[float64]int{0.01: 10_000, 1e30: 16} {
-		must(0, m.Simulate(t.Context(), predict.Simulation{From: []float64{from}, Horizon: 1000 * step, Every: step, Paths: paths}, func(f predict.Future) error {
+		must(0, m.Simulate(t.Context(), predict.Simulation{
+			From:    []float64{from},
+			Horizon: 1000 * step,
+			Every:   step,
+			Paths:   paths,
+		}, func(f predict.Future) error {
 			count += len(f.States)
 			if !(slices.Min(f.States) > 0) || f.States[len(f.States)-1] > 1e4 {
 				t.Fatalf("path %d has values from %v to %v", f.Path, slices.Min(f.States), slices.Max(f.States))
@@ -143,7 +154,8 @@ func TestOneLongSeries(t *testing.T) {
 		t.Errorf("the check faults the true model: %v", faults)
 	}
 	k := must(newTask(table, oneState, Options{}))
-	if last, first := slices.Max(k.trainingRows(0)), slices.Min(k.HeldOut[0]); last >= first || int(slices.Max(k.HeldOut[0])) != k.rows.Len()-1 {
+	if last, first := slices.Max(k.trainingRows(0)), slices.Min(k.HeldOut[0]); last >= first ||
+		int(slices.Max(k.HeldOut[0])) != k.rows.Len()-1 {
 		t.Errorf("training ends at %d, and the held-out stretch starts at %d", last, first)
 	}
 }
@@ -167,7 +179,8 @@ func TestMeasurementNoiseIsNamed(t *testing.T) {
 	for row := range table.Rows {
 		table.Columns[2].Numbers[row] += 0.1 * rng.NormFloat64()
 	}
-	if faults := strings.Join(must(analysis.CheckModel(t.Context(), fit(t, table, oneState).Model)).Faults, " "); !strings.Contains(faults, "measurement noise") {
+	if faults := strings.Join(must(analysis.CheckModel(t.Context(), fit(t, table, oneState).Model)).Faults,
+		" "); !strings.Contains(faults, "measurement noise") {
 		t.Errorf("the faults are %q", faults)
 	}
 }
@@ -196,7 +209,8 @@ func fieldErrors(m *Result, table *data.Table, p datatest.Process) (drift, noise
 			want = [2][]float64{append(want[0], p.Drift(l.State)...), append(want[1], deviations...)}
 		}
 	}
-	return floats.Distance(got[0], want[0], 2) / floats.Norm(want[0], 2), floats.Distance(got[1], want[1], 2) / floats.Norm(want[1], 2)
+	return floats.Distance(got[0], want[0], 2) / floats.Norm(want[0], 2), floats.Distance(got[1], want[1],
+		2) / floats.Norm(want[1], 2)
 }
 
 func TestDoubleWell(t *testing.T) {
@@ -233,7 +247,8 @@ func TestDoubleWell(t *testing.T) {
 func TestOscillatorWithCorrelatedNoise(t *testing.T) {
 	expect.Slow(t)
 	process := datatest.Process{
-		States: []string{"x", "v"}, Series: 1, Points: datatest.Fixed(20_000), Gap: datatest.Fixed(0.2), Start: datatest.Fixed([]float64{1, 0}),
+		States: []string{"x", "v"}, Series: 1, Points: datatest.Fixed(20_000), Gap: datatest.Fixed(0.2),
+		Start: datatest.Fixed([]float64{1, 0}),
 		Drift: func(x []float64) []float64 { return []float64{x[1], (1-x[0]*x[0])*x[1] - x[0]} },
 		Noise: func(_, w []float64) []float64 { return []float64{0.3 * w[0], 0.24*w[0] + 0.32*w[1]} },
 	}
@@ -245,7 +260,12 @@ func TestOscillatorWithCorrelatedNoise(t *testing.T) {
 	expect.Within(t, "gain in NLL over the linear SDE", m.HeldOut.Linear.NLL-m.HeldOut.NLL, 0.2, 5)
 
 	var moves [2][]float64
-	must(0, m.Simulate(t.Context(), predict.Simulation{From: []float64{2, 0}, Horizon: 0.01, Every: 0.01, Paths: 10_000}, func(f predict.Future) error {
+	must(0, m.Simulate(t.Context(), predict.Simulation{
+		From:    []float64{2, 0},
+		Horizon: 0.01,
+		Every:   0.01,
+		Paths:   10_000,
+	}, func(f predict.Future) error {
 		moves = [2][]float64{append(moves[0], f.States[2]), append(moves[1], f.States[3])}
 		return nil
 	}))

@@ -27,8 +27,10 @@ func TestPapersModelRecoversAKnownF(t *testing.T) {
 			return []float64{x1, x2, f(x1, x2) + noise*rng.NormFloat64()}
 		}
 	}
-	m := fit(t, datatest.Table(1, 2000, draw(0.1), "x1", "x2", "y"), Settings{Augment: new(0), Members: 1, Loss: table.Mean})
-	expect.Within(t, "error against F", must(m.Evaluate(datatest.Table(2, 1000, draw(0), "x1", "x2", "y"), predict.Request{})).RMSE, 0, 0.035)
+	m := fit(t, datatest.Table(1, 2000, draw(0.1), "x1", "x2", "y"),
+		Settings{Augment: new(0), Members: 1, Loss: table.Mean})
+	expect.Within(t, "error against F",
+		must(m.Evaluate(datatest.Table(2, 1000, draw(0), "x1", "x2", "y"), predict.Request{})).RMSE, 0, 0.035)
 }
 
 func TestSpreadIsLearned(t *testing.T) {
@@ -40,7 +42,8 @@ func TestSpreadIsLearned(t *testing.T) {
 		expect.Within(t, "standard deviation", deviation, 0.25, 0.35)
 	}
 	m = fit(t, datatest.Curve(1, 5000, line), Settings{Loss: table.Mean, Members: 4})
-	expect.Within(t, "coverage with the mean loss", must(m.Evaluate(datatest.Curve(2, 4000, line), predict.Request{})).Coverage90, 0.87, 0.93)
+	expect.Within(t, "coverage with the mean loss",
+		must(m.Evaluate(datatest.Curve(2, 4000, line), predict.Request{})).Coverage90, 0.87, 0.93)
 }
 
 func TestEveryModelLearnsNoiseThatVaries(t *testing.T) {
@@ -55,7 +58,9 @@ func TestEveryModelLearnsNoiseThatVaries(t *testing.T) {
 		scores := must(m.Evaluate(datatest.Curve(2, 3000, y), predict.Request{}))
 		expect.Within(t, kind+": coverage", scores.Coverage90, 0.87, 0.93)
 		if m.Continuous() {
-			expect.Within(t, kind+": RMSE at four times the steps", must(m.Evaluate(datatest.Curve(2, 3000, y), predict.Request{Steps: 4 * m.Spec.Steps})).RMSE/scores.RMSE, 0.95, 1.05)
+			expect.Within(t, kind+": RMSE at four times the steps",
+				must(m.Evaluate(datatest.Curve(2, 3000, y), predict.Request{Steps: 4 * m.Spec.Steps})).RMSE/scores.RMSE,
+				0.95, 1.05)
 		}
 	}
 }
@@ -65,7 +70,8 @@ func TestTwoModesGetTwoModes(t *testing.T) {
 	law := lawAt(fit(t, datatest.Curve(1, 2000, func(x float64, rng *rand.Rand) float64 {
 		return 0.3*x + float64(2*rng.IntN(2)-1) + 0.2*rng.NormFloat64()
 	}), Settings{}), 0)
-	expect.Within(t, "density between the modes against that on them", math.Exp(law.LogDensity(0)-min(law.LogDensity(-1), law.LogDensity(1))), 0, 0.4)
+	expect.Within(t, "density between the modes against that on them",
+		math.Exp(law.LogDensity(0)-min(law.LogDensity(-1), law.LogDensity(1))), 0, 0.4)
 }
 
 func TestUntidyColumnsAndClasses(t *testing.T) {
@@ -76,7 +82,10 @@ func TestUntidyColumnsAndClasses(t *testing.T) {
 		x := rng.NormFloat64()
 		site := rng.IntN(2)
 		cell := fmt.Sprint(x)
-		kind := map[bool]string{true: "up", false: "down"}[x+2*float64(site) > 1]
+		kind := "down"
+		if x+2*float64(site) > 1 {
+			kind = "up"
+		}
 		if i%20 == 0 {
 			cell, kind = "NA", "blank" // only the flag for a missing cell tells this class
 		} else if i%37 == 0 {
@@ -85,12 +94,17 @@ func TestUntidyColumnsAndClasses(t *testing.T) {
 		text += fmt.Sprintf("%d,%s,%s,%s\n", i, cell, []string{"north", "south"}[site], kind)
 	}
 	var notes []string
-	m := must(Fit(t.Context(), csv(text), Settings{Target: []string{" KIND "}, Members: 2}, Options{Options: predict.Options{Notify: func(note string) { notes = append(notes, note) }}}))
-	if said := strings.Join(notes, "\n"); !strings.Contains(said, "id (identifier)") || !strings.Contains(said, "10 row(s) without a target") {
+	m := must(Fit(t.Context(), csv(text), Settings{Target: []string{" KIND "}, Members: 2},
+		Options{Options: predict.Options{Notify: func(note string) {
+			notes = append(notes, note)
+		}}}))
+	if said := strings.Join(notes, "\n"); !strings.Contains(said, "id (identifier)") ||
+		!strings.Contains(said, "10 row(s) without a target") {
 		t.Errorf("the notes are %q", said)
 	}
 	var got []string
-	for _, p := range must(m.Predict(csv("extra,Site,x\n1,north,-1\n2,SOUTH,0\n3,north,\n4,east,3\n"), predict.Request{})) {
+	for _, p := range must(m.Predict(csv("extra,Site,x\n1,north,-1\n2,SOUTH,0\n3,north,\n4,east,3\n"),
+		predict.Request{})) {
 		got = append(got, m.Classes()[slices.Index(p.Probabilities, slices.Max(p.Probabilities))])
 	}
 	if want := []string{"down", "up", "blank", "up"}; !slices.Equal(got, want) {
@@ -100,11 +114,17 @@ func TestUntidyColumnsAndClasses(t *testing.T) {
 
 func TestThreadsDoNotChangeTheBits(t *testing.T) {
 	run := func(threads int) *Result {
-		return must(Fit(t.Context(), datatest.Curve(1, 300, datatest.NoisySine), Settings{Target: []string{"y"}, Members: 2, Epochs: 3, Width: 8}, Options{Options: predict.Options{Threads: threads}}))
+		return must(Fit(t.Context(), datatest.Curve(1, 300, datatest.NoisySine), Settings{
+			Target:  []string{"y"},
+			Members: 2,
+			Epochs:  3,
+			Width:   8,
+		}, Options{Options: predict.Options{Threads: threads}}))
 	}
 	one := run(1)
 	for _, threads := range []int{2, 8} {
-		if other := run(threads); !reflect.DeepEqual(one.Members, other.Members) || !reflect.DeepEqual(one.Info, other.Info) || !slices.Equal(one.History, other.History) {
+		if other := run(threads); !reflect.DeepEqual(one.Members, other.Members) ||
+			!reflect.DeepEqual(one.Info, other.Info) || !slices.Equal(one.History, other.History) {
 			t.Errorf("%d threads changed the model", threads)
 		}
 	}
@@ -130,9 +150,11 @@ func TestARowsPredictionIsItsOwn(t *testing.T) {
 func TestGorgoniaEngineRunsTheSameFit(t *testing.T) {
 	run := func(engine string) *Result {
 		s := Settings{Target: []string{"y"}, Members: 1, Epochs: 3, Width: 4, Steps: 2, Augment: new(1)}
-		return must(Fit(t.Context(), datatest.Curve(1, 40, datatest.NoisySine), s, Options{Options: predict.Options{Engine: engine}}))
+		return must(Fit(t.Context(), datatest.Curve(1, 40, datatest.NoisySine), s,
+			Options{Options: predict.Options{Engine: engine}}))
 	}
-	expect.Within(t, "difference in held-out loss", run("fast").History[3].HeldOutLoss-run("gorgonia").History[3].HeldOutLoss, -1e-4, 1e-4)
+	expect.Within(t, "difference in held-out loss",
+		run("fast").History[3].HeldOutLoss-run("gorgonia").History[3].HeldOutLoss, -1e-4, 1e-4)
 }
 
 func TestImpossibleFitsAreRefused(t *testing.T) {
@@ -143,7 +165,8 @@ func TestImpossibleFitsAreRefused(t *testing.T) {
 		mention string
 	}{
 		{"x,y,z\n" + rows, Settings{Target: []string{"yy"}}, `did you mean "y"`},
-		{"x,y,z\n" + rows + "1o,2,a\n", Settings{Target: []string{"y"}}, `data.csv, line 22, column "x": "1o" is not a number`},
+		{"x,y,z\n" + rows + "1o,2,a\n", Settings{Target: []string{"y"}}, `data.csv, line 22, column "x": ` +
+			`"1o" is not a number`},
 		{"x,y\n" + strings.Repeat("1,5\n2,5\n", 10), Settings{Target: []string{"y"}}, "constant"},
 		{"x,y\n1,2\n2,3\n", Settings{Target: []string{"y"}}, "at least 10"},
 		{"x,y,z\n" + rows, Settings{Target: []string{"y", "z"}}, "only one target"},
@@ -153,9 +176,15 @@ func TestImpossibleFitsAreRefused(t *testing.T) {
 		{"x,y,z\n" + rows, Settings{Target: []string{"y"}, Noise: "pink"}, "Noise is one of"},
 		{"x,y,z\n" + rows, Settings{State: []string{"y"}}, "Time or Dt"},
 		{"x,y,z\n" + rows, Settings{State: []string{"y"}, Time: "x"}, "line 4 has the same time as line 2"},
-		{"t,y\n2020-01-01,1\n2020-01-02,2\n2020-13-45,3\n2020-01-04,1\n", Settings{State: []string{"y"}, Time: "t"}, `line 4, column "t"`},
-		{"t,y\n1,1\n2,2\n3,1\n", Settings{State: []string{"y"}, Time: "t"}, "line 2: the series that starts here is too short"},
-		{"t,y\n1,1\n2,0\n3,1\n", Settings{State: []string{"y"}, Time: "t", Log: []string{"y"}}, `line 3, column "y": 0 is not above 0`},
+		{"t,y\n2020-01-01,1\n2020-01-02,2\n2020-13-45,3\n2020-01-04,1\n",
+			Settings{State: []string{"y"}, Time: "t"}, `line 4, column "t"`},
+		{"t,y\n1,1\n2,2\n3,1\n", Settings{State: []string{"y"}, Time: "t"},
+			"line 2: the series that starts here is too short"},
+		{"t,y\n1,1\n2,0\n3,1\n", Settings{
+			State: []string{"y"},
+			Time:  "t",
+			Log:   []string{"y"},
+		}, `line 3, column "y": 0 is not above 0`},
 	} {
 		_, err := Fit(t.Context(), csv(c.text), c.s, Options{})
 		expect.Refused(t, err, c.mention)

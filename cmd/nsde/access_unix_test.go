@@ -53,7 +53,8 @@ func TestRowsAreNoMoreReadableThanTheirData(t *testing.T) {
 		s.chmod("run/report.html", 0o644)
 		s.run("report run")
 		if s.mode("run/report.html") != c.want {
-			t.Errorf("for data of mode %v in a folder of mode %v, the report has %v", c.data, c.folder, s.mode("run/report.html"))
+			t.Errorf("for data of mode %v in a folder of mode %v, the report has %v",
+				c.data, c.folder, s.mode("run/report.html"))
 		}
 	}
 	must(0, os.Remove(filepath.Join(s.dir, "run/report.html")))

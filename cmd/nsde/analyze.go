@@ -12,14 +12,15 @@ type analyzeCommand struct {
 	sampleFlag
 	From       []float64         `placeholder:"X" help:"Starting state, in the data's units."`
 	To         []float64         `placeholder:"Y" help:"State to reach."`
-	Horizon    float64           `placeholder:"T" help:"Time allowed. Default: 1 for a table; for a series, long enough to settle."`
+	Horizon    float64           `placeholder:"T" help:"${analyze_horizon}"`
 	Member     int               `default:"1" help:"Member whose constants, actions and density to show."`
-	Covariates map[string]string `mapsep:"," placeholder:"COL=VALUE" help:"Values of a series' covariates. Default: their means."`
+	Covariates map[string]string `mapsep:"," placeholder:"COL=VALUE" help:"${analyze_covariates}"`
 	Tolerance  float64           `placeholder:"E" help:"Say how many paths give a root mean square error of E."`
 }
 
 func (analyzeCommand) Help() string {
-	return "Examples:\n\n  nsde analyze runs/houses --tolerance 500\n  nsde analyze runs/climate --from -43 --to -39 --horizon 200"
+	return "Examples:\n\n  nsde analyze runs/houses --tolerance 500\n" +
+		"  nsde analyze runs/climate --from -43 --to -39 --horizon 200"
 }
 
 func (c analyzeCommand) Run(ctx context.Context, out *console) error {

@@ -12,7 +12,7 @@ import (
 )
 
 type benchCommand struct {
-	Workloads string  `required:"" placeholder:"FILE" help:"JSON list of workloads: name, d, width, depth, steps, batch, paths and noise."`
+	Workloads string  `required:"" placeholder:"FILE" help:"${bench_workloads}"`
 	Mode      string  `enum:"train,predict" default:"train" help:"train or predict."`
 	Seconds   float64 `default:"2" help:"Time to spend on each workload."`
 	computeFlags
@@ -28,7 +28,8 @@ func (c benchCommand) Run(ctx context.Context, out *console) error {
 		return err
 	}
 	for _, w := range workloads {
-		timing, err := train.Bench(ctx, w, c.Mode == "train", time.Duration(c.Seconds*float64(time.Second)), c.options(out))
+		timing, err := train.Bench(ctx, w, c.Mode == "train",
+			time.Duration(c.Seconds*float64(time.Second)), c.options(out))
 		if err != nil {
 			return fmt.Errorf("%s: %w", c.Workloads, err)
 		}

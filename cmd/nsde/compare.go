@@ -11,9 +11,9 @@ import (
 
 type compareCommand struct {
 	Models []string `placeholder:"KIND" help:"Kinds of model. Default: sde,ode,resnet,shallow,linear."`
-	Splits string   `placeholder:"FILE" help:"File with a line per split: its test rows, counted from 0. Default: 5 random splits."`
+	Splits string   `placeholder:"FILE" help:"${compare_splits}"`
 	First  int      `placeholder:"K" help:"Keep the first K splits."`
-	Out    string   `placeholder:"DIR" help:"Keep the runs and a report here. The same command then goes on where it stopped."`
+	Out    string   `placeholder:"DIR" help:"${compare_out}"`
 	fittingFlags
 }
 

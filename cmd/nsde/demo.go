@@ -75,7 +75,8 @@ func (c demoCommand) Run(ctx context.Context, out *console) error {
 	options.DataPath = filepath.Join(c.Out, "train.csv")
 	// The folder must be empty until the fit has taken it, which its first progress shows.
 	writeData := sync.OnceValue(func() error {
-		return cmp.Or(disk.Save{}.Write(options.DataPath, trainingText), disk.Save{}.Write(filepath.Join(c.Out, "test.csv"), testText))
+		return cmp.Or(disk.Save{}.Write(options.DataPath, trainingText),
+			disk.Save{}.Write(filepath.Join(c.Out, "test.csv"), testText))
 	})
 	options.Progress = func(p train.Progress) {
 		_ = writeData() // reported below
@@ -116,8 +117,11 @@ func (c demoCommand) Run(ctx context.Context, out *console) error {
 	if err != nil {
 		return err
 	}
-	return out.result(result, prose.Fit(fitted), prose.Scores("Scores on new rows", fitted.Model, result.Scores), prose.Section{Title: "Against the truth", Table: [][]string{
+	truth := prose.Section{Title: "Against the truth", Table: [][]string{
 		{"mean", fmt.Sprintf("%.3f", result.MeanError), "RMS error of the predicted mean"},
 		{"spread", fmt.Sprintf("%.3f", result.DeviationError), "RMS error of the predicted standard deviation"},
-	}}, prose.Section{Title: "The action bounds, the Maurey curve and more are in " + result.Report})
+	}}
+	more := prose.Section{Title: "The action bounds, the Maurey curve and more are in " + result.Report}
+	scores := prose.Scores("Scores on new rows", fitted.Model, result.Scores)
+	return out.result(result, prose.Fit(fitted), scores, truth, more)
 }

@@ -13,7 +13,8 @@ type fieldCommand struct {
 }
 
 func (fieldCommand) Help() string {
-	return "The file has a column for each state and covariate. Drift and noise are Itô's, per unit of time.\n\nExample:\n\n  nsde field runs/climate points.csv"
+	return "The file has a column for each state and covariate. Drift and noise are Itô's, per unit of time.\n\n" +
+		"Example:\n\n  nsde field runs/climate points.csv"
 }
 
 func (c fieldCommand) Run(ctx context.Context, out *console) error {

@@ -15,7 +15,8 @@ import (
 func TestTheUsersFilesAreLeftAlone(t *testing.T) {
 	s := newShell(t)
 	s.write("sweep.toml", "data = \"table.csv\"\ntarget = \"y\"\nmembers = 1\nepochs = 2\n")
-	const sweep, compare = "sweep sweep.toml --out ", "compare table.csv --target y --epochs 1 --first 1 --models linear --out "
+	const sweep, compare = "sweep sweep.toml --out ", "compare table.csv --target y --epochs 1 --first 1 --models " +
+		"linear --out "
 	const mine = `{"data": "mine"}`
 	for _, line := range []string{quickFit + "run", sweep + "sweep", compare + "both"} {
 		s.run(line)
@@ -67,7 +68,8 @@ func TestARunFolderHoldsNoRows(t *testing.T) {
 		stored += s.read("run/" + entry.Name())
 	}
 	for row := range 60 {
-		if strings.Contains(stored, string(binary.LittleEndian.AppendUint64(nil, math.Float64bits(1000.125+float64(row))))) {
+		if strings.Contains(stored,
+			string(binary.LittleEndian.AppendUint64(nil, math.Float64bits(1000.125+float64(row))))) {
 			t.Fatalf("the folder holds row %d", row)
 		}
 	}
@@ -80,10 +82,12 @@ func TestCommandsFindTheirRows(t *testing.T) {
 	s := newShell(t)
 	must(0, os.Mkdir(filepath.Join(s.dir, "project"), 0o755))
 	s.write("project/data.csv", s.read("table.csv"))
-	const fit, predict = "fit project/data.csv --target y --members 2 --width 4 --epochs 5 --out ", " table.csv --paths 2"
+	const fit = "fit project/data.csv --target y --members 2 --width 4 --epochs 5 --out "
+	const predict = " table.csv --paths 2"
 	s.run(fit + "project/run")
 	s.run(fit + "kept --keep-rows")
-	s.run("compare project/data.csv --target y --members 1 --width 4 --epochs 2 --first 1 --models sde --out project/both")
+	s.run("compare project/data.csv --target y --members 1 --width 4 --epochs 2 --first 1 --models sde --out " +
+		"project/both")
 	want := s.run("predict project/run" + predict)
 
 	s.rename("project", "moved")
@@ -94,7 +98,9 @@ func TestCommandsFindTheirRows(t *testing.T) {
 	s.write("moved/data.csv", s.read("table.csv")+"1,1,1\n")
 	s.refused("analyze moved/run", "201 usable rows, and had 200")
 	must(0, os.Remove(filepath.Join(s.dir, "moved/data.csv")))
-	for _, line := range []string{"analyze moved/run", "report moved/run", "export moved/run --paths 2 --out m.onnx", "resume moved/run"} {
+	for _, line := range []string{
+		"analyze moved/run", "report moved/run", "export moved/run --paths 2 --out m.onnx", "resume moved/run",
+	} {
 		s.refused(line, "say --data FILE")
 		s.refused(line+" --data series.csv", "series.csv is not the data")
 	}

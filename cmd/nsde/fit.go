@@ -28,13 +28,14 @@ func (f fittingFlags) read(ctx context.Context, out *console) (*data.Table, erro
 }
 
 type fitCommand struct {
-	Out    string `required:"" placeholder:"RUN" help:"Folder for the run. It must be new or empty, unless --resume is given."`
+	Out    string `required:"" placeholder:"RUN" help:"${fit_out}"`
 	Resume bool   `help:"Start RUN if it is new, and otherwise go on with it."`
 	fittingFlags
 }
 
 func (fitCommand) Help() string {
-	return "Examples:\n\n  nsde fit houses.csv --target price --out runs/houses\n  nsde fit visits.csv --state weight --time day --id patient --out runs/visits"
+	return "Examples:\n\n  nsde fit houses.csv --target price --out runs/houses\n" +
+		"  nsde fit visits.csv --state weight --time day --id patient --out runs/visits"
 }
 
 func (c fitCommand) Run(ctx context.Context, out *console) error {

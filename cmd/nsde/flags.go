@@ -12,12 +12,18 @@ import (
 )
 
 type computeFlags struct {
-	Engine  string `enum:"fast,gorgonia" default:"fast" group:"Computing" help:"fast, or gorgonia: unrolled on Gorgonia's own machine."`
+	Engine  string `enum:"fast,gorgonia" default:"fast" group:"Computing" help:"${engine}"`
 	Threads int    `placeholder:"N" group:"Computing" help:"Threads to use. Default: all cores."`
 }
 
 func (f computeFlags) options(out *console) predict.Options {
-	return predict.Options{Engine: f.Engine, Threads: f.Threads, Notify: out.notify, Spelling: spelling, Working: out.set}
+	return predict.Options{
+		Engine:   f.Engine,
+		Threads:  f.Threads,
+		Notify:   out.notify,
+		Spelling: spelling,
+		Working:  out.set,
+	}
 }
 
 type trainingFlags struct {
@@ -27,7 +33,13 @@ type trainingFlags struct {
 }
 
 func (f trainingFlags) options(out *console, dir string) train.Options {
-	return train.Options{Options: f.computeFlags.options(out), Dir: dir, SaveEvery: f.SaveEvery, KeepRows: f.KeepRows, Progress: out.set}
+	return train.Options{
+		Options:   f.computeFlags.options(out),
+		Dir:       dir,
+		SaveEvery: f.SaveEvery,
+		KeepRows:  f.KeepRows,
+		Progress:  out.set,
+	}
 }
 
 // modelFlags are those of a command that uses a fitted model.

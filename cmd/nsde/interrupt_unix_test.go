@@ -67,7 +67,8 @@ func TestAKillNeverLosesTheCheckpoint(t *testing.T) {
 	}
 	for range kills {
 		// With a check after every update and a save after every check, most of the time goes to saving.
-		c := s.startAndAwaitSave("fit table.csv --target y --members 1 --width 256 --depth 2 --steps 2 --batch 4 --epochs 1 --save-every 1ns --out run")
+		c := s.startAndAwaitSave("fit table.csv --target y --members 1 --width 256 --depth 2 --steps 2 --batch 4 " +
+			"--epochs 1 --save-every 1ns --out run")
 		time.Sleep(time.Duration(rng.IntN(30_000)) * time.Microsecond)
 		_ = c.Process.Kill() // it may have ended
 		_ = c.Wait()
@@ -82,7 +83,8 @@ func TestAFailedSaveIsLoudAndHarmless(t *testing.T) {
 	run, before := filepath.Join(s.dir, "run"), s.read("run/checkpoint.safetensors")
 	check := func(c *exec.Cmd, cause string) {
 		t.Helper()
-		if message := s.expect(c, 1); !strings.Contains(message, "saving run/") || !strings.Contains(message, cause) || s.read("run/checkpoint.safetensors") != before {
+		if message := s.expect(c, 1); !strings.Contains(message, "saving run/") || !strings.Contains(message, cause) ||
+			s.read("run/checkpoint.safetensors") != before {
 			t.Errorf("the message is %q, or the checkpoint changed", message)
 		}
 	}
@@ -122,7 +124,8 @@ func TestASecondUserResumes(t *testing.T) {
 	s := newShell(t)
 	s.run(quickFit + "run --keep-rows")
 	s.chmod("run", 0o777)
-	for epochs, lock := range map[int]os.FileMode{30: s.mode("run/.lock"), 40: 0o600} { // the second is that of format 1
+	// the second is that of format 1
+	for epochs, lock := range map[int]os.FileMode{30: s.mode("run/.lock"), 40: 0o600} {
 		s.chmod("run/.lock", lock)
 		s.expect(s.asAnotherUser(s.command(fmt.Sprint("resume run --keep-rows --epochs ", epochs))), 0)
 	}

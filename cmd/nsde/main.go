@@ -51,6 +51,7 @@ func run(args []string) int {
 	var cli commands
 	parser := kong.Must(&cli, kong.Name("nsde"), kong.Vars{"version": version()}, kong.PostBuild(describeLibraryFlags),
 		kong.Description("Train, check and explain neural stochastic differential equations. Start with: nsde demo"),
+		longHelp,
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, WrapUpperBound: 110}))
 	if len(args) == 0 || args[0] == "help" {
 		args = append(args[min(1, len(args)):], "--help")
@@ -81,7 +82,8 @@ var negative = regexp.MustCompile(`^-\.?\d`)
 // attachNegatives rewrites --from -1 as --from=-1, since kong takes -1 for a flag.
 func attachNegatives(args []string) (attached []string) {
 	for i, arg := range args {
-		if i > 0 && negative.MatchString(arg) && strings.HasPrefix(args[i-1], "--") && !strings.Contains(args[i-1], "=") {
+		if i > 0 && negative.MatchString(arg) && strings.HasPrefix(args[i-1], "--") &&
+			!strings.Contains(args[i-1], "=") {
 			attached[len(attached)-1] += "=" + arg
 		} else {
 			attached = append(attached, arg)

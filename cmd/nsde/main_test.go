@@ -134,10 +134,13 @@ func TestTableCommands(t *testing.T) {
 	s.run(quickFit + "run")
 	s.keys("eval run table.csv", "rows", "rmse", "nll", "crps", "coverage90")
 	s.keys("predict run table.csv", "y_mean", "y_std")
-	s.keys("compare table.csv --target y --epochs 2 --first 2 --out both --models sde,linear", "models.model", "models.parameters", "models.seconds", "models.rmse", "models.nll_se")
+	s.keys("compare table.csv --target y --epochs 2 --first 2 --out both --models sde,linear",
+		"models.model", "models.parameters", "models.seconds", "models.rmse", "models.nll_se")
 	if !testing.Short() {
-		s.keys("analyze run", "constants.lambda0", "constants.lambda1", "constants.growth", "constants.growth_observed", "pairs.lower", "pairs.gramian", "pairs.action",
-			"pairs.upper", "pairs.converged", "maurey.variance", "maurey.variance_bound", "maurey.curve.n", "maurey.curve.predicted", "maurey.curve.measured", "maurey.curve.selected")
+		s.keys("analyze run", "constants.lambda0", "constants.lambda1", "constants.growth", "constants.growth_observed",
+			"pairs.lower", "pairs.gramian", "pairs.action",
+			"pairs.upper", "pairs.converged", "maurey.variance", "maurey.variance_bound", "maurey.curve.n",
+			"maurey.curve.predicted", "maurey.curve.measured", "maurey.curve.selected")
 	}
 
 	s.write("new.csv", "note,X2,x1\n=1+1,0.5,0\n007,,1\n")
@@ -146,7 +149,8 @@ func TestTableCommands(t *testing.T) {
 		t.Errorf("the kept cells are %q and %q", rows[0][0], rows[1][0])
 	}
 	var mean, chosen, spread float64
-	must(fmt.Sscan(rows[0][1]+" "+rows[0][2]+" "+s.csv("predict run new.csv --paths 16", "y_mean,y_std,y_q0.05,y_q0.95", 2)[0][0], &mean, &spread, &chosen))
+	must(fmt.Sscan(rows[0][1]+" "+rows[0][2]+" "+
+		s.csv("predict run new.csv --paths 16", "y_mean,y_std,y_q0.05,y_q0.95", 2)[0][0], &mean, &spread, &chosen))
 	if mean == chosen || math.Abs(mean-chosen) > spread/3 {
 		t.Errorf("the mean is %v ± %v, and %v from chosen paths", mean, spread, chosen)
 	}
@@ -180,7 +184,8 @@ func TestSeriesCommands(t *testing.T) {
 		t.Errorf("a missing state gets %v", rows[1])
 	}
 	const simulate = "simulate run --from 0.1 --horizon 0.25 --every 0.1 --paths 40"
-	if rows := s.csv(simulate, "path,time,x", 160); !slices.Equal(rows[0], []string{"0", "0", "0.1"}) || !slices.Equal(rows[159][:2], []string{"39", "0.25"}) {
+	if rows := s.csv(simulate, "path,time,x", 160); !slices.Equal(rows[0], []string{"0", "0", "0.1"}) ||
+		!slices.Equal(rows[159][:2], []string{"39", "0.25"}) {
 		t.Errorf("the rows go from %v to %v", rows[0], rows[159])
 	}
 	if s.run(simulate+" --threads 1") != s.run(simulate+" --threads 3") {
@@ -202,7 +207,8 @@ func TestDemoEndsWithItsReport(t *testing.T) {
 		Report    string
 	}
 	must(0, json.Unmarshal([]byte(s.run("demo --out demo --json")), &result))
-	if page := s.read(result.Report); result.MeanError > 0.06 || strings.Count(page, "<figure>") != 6 || strings.Contains(page, "src=") {
+	if page := s.read(result.Report); result.MeanError > 0.06 || strings.Count(page, "<figure>") != 6 ||
+		strings.Contains(page, "src=") {
 		t.Errorf("%+v, with %d figures", result, strings.Count(page, "<figure>"))
 	}
 }
@@ -219,7 +225,8 @@ func TestUsersTextStaysText(t *testing.T) {
 	if strings.Contains(s.read("run/report.html"), "<script") || strings.Contains(s.read("run/report.html"), "<img") {
 		t.Error("the report holds the file's text as markup")
 	}
-	if rows := s.csv("predict run hostile.csv", "<script>_class,<script>_p_</svg><img>,<script>_p_=cmd", 60); rows[0][0] != "'=cmd" {
+	if rows := s.csv("predict run hostile.csv", "<script>_class,<script>_p_</svg><img>,<script>_p_=cmd",
+		60); rows[0][0] != "'=cmd" {
 		t.Errorf("the class is written as %q", rows[0][0])
 	}
 }
@@ -229,7 +236,9 @@ func TestConfigFile(t *testing.T) {
 	s.write("fit.toml", "target = \"y\"\nwidth = 5\nepochs = 1\nmembers = 1\nmax-growth = 0\n")
 	s.run("fit table.csv --config fit.toml --width 6 --out run")
 	s.run("fit table.csv --config run/config.toml --out again")
-	if config := s.read("run/config.toml"); !strings.Contains(config, "width = 6\n") || !strings.Contains(config, "max-growth = 0") || s.read("run/checkpoint.safetensors") != s.read("again/checkpoint.safetensors") {
+	if config := s.read("run/config.toml"); !strings.Contains(config, "width = 6\n") ||
+		!strings.Contains(config, "max-growth = 0") ||
+		s.read("run/checkpoint.safetensors") != s.read("again/checkpoint.safetensors") {
 		t.Errorf("config.toml is wrong, or does not repeat the run:\n%s", config)
 	}
 }
@@ -275,7 +284,8 @@ func TestMistakesGetOneLine(t *testing.T) {
 
 func TestEveryCommandHasAnExample(t *testing.T) {
 	s := newShell(t)
-	for name := range strings.FieldsSeq("demo describe fit resume predict eval compare analyze field simulate report export sweep bench") {
+	for name := range strings.FieldsSeq("demo describe fit resume predict eval compare analyze field simulate " +
+		"report export sweep bench") {
 		if help := s.run(name + " --help"); !strings.Contains(help, "  nsde "+name+" ") {
 			t.Errorf("%s --help has no example", name)
 		}
@@ -284,7 +294,8 @@ func TestEveryCommandHasAnExample(t *testing.T) {
 
 func TestSweepReportSpansRunsThatFailed(t *testing.T) {
 	s := newShell(t)
-	s.write("sweep.toml", "data = \"table.csv\"\ntarget = \"y\"\nmembers = 1\nepochs = 2\n[grid]\nrate = [0.001, 100.0]\n")
+	s.write("sweep.toml", "data = \"table.csv\"\ntarget = \"y\"\nmembers = 1\nepochs = 2\n[grid]\n"+
+		"rate = [0.001, 100.0]\n")
 	s.run("sweep sweep.toml --out sweep")
 	if !strings.Contains(s.read("sweep/report.html"), "<figure>") {
 		t.Error("the report has no figure")
@@ -293,7 +304,10 @@ func TestSweepReportSpansRunsThatFailed(t *testing.T) {
 
 func TestSweepRefusesWhatItCannotRank(t *testing.T) {
 	s := newShell(t)
-	for spec, mention := range map[string]string{"width = 0\n": "width must be above 0", "[grid]\nmembers = [2, 8]\n": "cannot rank members"} {
+	for spec, mention := range map[string]string{
+		"width = 0\n":                "width must be above 0",
+		"[grid]\nmembers = [2, 8]\n": "cannot rank members",
+	} {
 		s.write("sweep.toml", "data = \"table.csv\"\ntarget = \"y\"\n"+spec)
 		if message := s.expect(s.command("sweep sweep.toml --out sweep"), 1); !strings.Contains(message, mention) {
 			t.Errorf("%q gives %s", spec, message)
@@ -304,7 +318,8 @@ func TestSweepRefusesWhatItCannotRank(t *testing.T) {
 func TestTheSameCommandResumes(t *testing.T) {
 	s := newShell(t)
 	s.write("fit.toml", "ignore = []\n")
-	const fit = "fit table.csv --config fit.toml --target y --model resnet --paths 8 --batch 512 --members 1 --epochs 2 --resume --out run"
+	const fit = "fit table.csv --config fit.toml --target y --model resnet --paths 8 --batch 512 --members 1 " +
+		"--epochs 2 --resume --out run"
 	s.run(fit)
 	s.run(fit)
 	piped := s.command("resume run --data - --epochs 3")
@@ -329,15 +344,19 @@ func TestUnseenLevelIsNamed(t *testing.T) {
 
 func TestBench(t *testing.T) {
 	s := newShell(t)
-	s.write("w.json", `[{"name": "odd", "d": 3, "width": 5, "depth": 1, "steps": 3, "batch": 7, "paths": 3, "noise": "full", "T": 1.0, "dtype": "float32"}]`)
+	s.write("w.json",
+		`[{"name": "odd", "d": 3, "width": 5, "depth": 1, "steps": 3, "batch": 7, "paths": 3,
+		"noise": "full", "T": 1.0, "dtype": "float32"}]`)
 	for _, mode := range []string{"train", "predict"} {
-		s.keys("bench --workloads w.json --seconds 0.01 --mode "+mode, "workload", "mode", "ms_per_step", "gflops", "kernels")
+		s.keys("bench --workloads w.json --seconds 0.01 --mode "+mode, "workload", "mode", "ms_per_step",
+			"gflops", "kernels")
 	}
 }
 
 func TestSweepSkipsWhatIsDoneAndSurvivesFailures(t *testing.T) {
 	s := newShell(t)
-	const spec = "data = \"table.csv\"\ntarget = \"y\"\nmembers = 1\nignore = []\nepochs = 30\nseeds = [1, 2]\nsamples = 1\n[random]\nwidth = {min = 4, max = 9}\n[grid]\n"
+	const spec = "data = \"table.csv\"\ntarget = \"y\"\nmembers = 1\nignore = []\nepochs = 30\nseeds = [1, 2]\n" +
+		"samples = 1\n[random]\nwidth = {min = 4, max = 9}\n[grid]\n"
 	s.write("sweep.toml", spec+"rate = [1e-7, -1, 0.02]\n")
 	var result struct {
 		Ranking []struct {
@@ -346,13 +365,15 @@ func TestSweepSkipsWhatIsDoneAndSurvivesFailures(t *testing.T) {
 		}
 	}
 	must(0, json.Unmarshal([]byte(s.run("sweep sweep.toml --out sweep --json")), &result))
-	if r := result.Ranking; len(r) != 3 || r[0].Settings.Rate != 0.02 || len(r[0].Runs) != 2 || len(r[2].Failures) != 2 {
+	if r := result.Ranking; len(r) != 3 || r[0].Settings.Rate != 0.02 || len(r[0].Runs) != 2 ||
+		len(r[2].Failures) != 2 {
 		t.Fatalf("the ranking is %+v", r)
 	}
 	checkpoint := filepath.Join(s.dir, "sweep", result.Ranking[0].Runs[0], "checkpoint.safetensors")
 	before := must(os.Stat(checkpoint))
 	s.write("sweep.toml", spec+"rate = [0.01, 0.02]\n")
-	if text := s.run("sweep sweep.toml --out sweep"); strings.Contains(text, "failed") || !os.SameFile(before, must(os.Stat(checkpoint))) || !strings.Contains(s.read("sweep/report.html"), "0.01") {
+	if text := s.run("sweep sweep.toml --out sweep"); strings.Contains(text, "failed") ||
+		!os.SameFile(before, must(os.Stat(checkpoint))) || !strings.Contains(s.read("sweep/report.html"), "0.01") {
 		t.Error("the finished run was done again, or the new one was not")
 	}
 }

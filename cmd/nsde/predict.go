@@ -19,8 +19,8 @@ type predictCommand struct {
 	sampleFlag
 	Quantiles []float64 `default:"0.05,0.95" help:"Levels of the quantiles to print."`
 	Steps     int       `placeholder:"L" help:"Solver steps. Default: as in training."`
-	Horizon   float64   `placeholder:"T" help:"How far a series model looks ahead. Default: the median gap in training."`
-	Paths     int       `placeholder:"N" help:"Take the mean from N chosen noise paths. The spread still comes from ordinary ones."`
+	Horizon   float64   `placeholder:"T" help:"${predict_horizon}"`
+	Paths     int       `placeholder:"N" help:"${predict_paths}"`
 	Keep      []string  `placeholder:"COL" help:"Input columns to copy to the output."`
 }
 
@@ -75,7 +75,9 @@ func (c predictCommand) header(m *predict.Model) []string {
 	return names
 }
 
-func (c predictCommand) write(ctx context.Context, rows *records, m *predict.Model, t *data.Table, chosen []uint32) error {
+func (c predictCommand) write(
+	ctx context.Context, rows *records, m *predict.Model, t *data.Table, chosen []uint32,
+) error {
 	var kept []*data.Column
 	for _, name := range c.Keep {
 		column, err := t.Column(name)

@@ -35,7 +35,8 @@ func (r *records) quoted(text string) string {
 		quoted, _ := json.Marshal(text)
 		return string(quoted)
 	}
-	if _, err := strconv.ParseFloat(text, 64); err != nil && len(text) > 1 && strings.ContainsAny(text[:1], "=+-@\t\r") {
+	_, err := strconv.ParseFloat(text, 64)
+	if err != nil && len(text) > 1 && strings.ContainsAny(text[:1], "=+-@\t\r") {
 		return "'" + text
 	}
 	return text

@@ -59,6 +59,24 @@ var libraryFlags = map[string]flagText{
 		"Further spellings of a missing cell, such as MM or -999; COL=TEXT for one column."},
 }
 
+// longHelp has the texts that are too long for a struct tag.
+var longHelp = kong.Vars{
+	"analyze_horizon":     "Time allowed. Default: 1 for a table; for a series, long enough to settle.",
+	"analyze_covariates":  "Values of a series' covariates. Default: their means.",
+	"bench_workloads":     "JSON list of workloads: name, d, width, depth, steps, batch, paths and noise.",
+	"compare_splits":      "File with a line per split: its test rows, counted from 0. Default: 5 random splits.",
+	"compare_out":         "Keep the runs and a report here. The same command then goes on where it stopped.",
+	"fit_out":             "Folder for the run. It must be new or empty, unless --resume is given.",
+	"engine":              "fast, or gorgonia: unrolled on Gorgonia's own machine.",
+	"predict_horizon":     "How far a series model looks ahead. Default: the median gap in training.",
+	"predict_paths":       "Take the mean from N chosen noise paths. The spread still comes from ordinary ones.",
+	"simulate_every":      "Time between printed states. Default: a hundredth of the horizon.",
+	"simulate_covariates": "Values of the covariates, if the model has any.",
+	"sweep_out":           "Folder for the runs. The same command goes on where it stopped.",
+	"sweep_slurm": "Submit the unfinished runs as Slurm job arrays. " +
+		"Once they have ended, the same command prints the table.",
+}
+
 // describeLibraryFlags gives the flags that come from the library's structs their help.
 func describeLibraryFlags(parser *kong.Kong) error {
 	for _, command := range parser.Model.Children {

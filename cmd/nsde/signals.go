@@ -42,7 +42,8 @@ type saver interface {
 	stopped(out *console, by interruption) (advice string)
 }
 
-// grace is how long a saver has to begin its save. Training takes far less, and in any other phase all is saved already.
+// grace is how long a saver has to begin its save. Training takes far less, and in any other phase all
+// is saved already.
 const grace = time.Second
 
 // supervise runs a command until it ends or ctx does. It then waits for a saver to wind

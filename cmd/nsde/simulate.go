@@ -12,9 +12,9 @@ type simulateCommand struct {
 	modelFlags
 	From       []float64         `required:"" placeholder:"X" help:"Starting state, in the data's units."`
 	Horizon    float64           `required:"" placeholder:"T" help:"How long to simulate."`
-	Every      float64           `placeholder:"DT" help:"Time between printed states. Default: a hundredth of the horizon."`
+	Every      float64           `placeholder:"DT" help:"${simulate_every}"`
 	Paths      int               `default:"1" help:"Number of paths."`
-	Covariates map[string]string `mapsep:"," placeholder:"COL=VALUE" help:"Values of the covariates, if the model has any."`
+	Covariates map[string]string `mapsep:"," placeholder:"COL=VALUE" help:"${simulate_covariates}"`
 	Seed       *int              `placeholder:"N" help:"Seed of the noise. Default: 0."`
 }
 
@@ -28,7 +28,12 @@ func (c simulateCommand) Run(ctx context.Context, out *console) error {
 		return err
 	}
 	simulation := predict.Simulation{
-		From: c.From, Covariates: c.Covariates, Horizon: c.Horizon, Every: cmp.Or(c.Every, c.Horizon/100), Paths: c.Paths, Seed: *cmp.Or(c.Seed, new(0)),
+		From:       c.From,
+		Covariates: c.Covariates,
+		Horizon:    c.Horizon,
+		Every:      cmp.Or(c.Every, c.Horizon/100),
+		Paths:      c.Paths,
+		Seed:       *cmp.Or(c.Seed, new(0)),
 	}
 	rows := out.records(append([]string{"path", "time"}, m.Targets.Names()...)...)
 	d := len(m.Targets)

@@ -12,8 +12,8 @@ import (
 
 type sweepCommand struct {
 	Spec     string `arg:"" help:"TOML file that describes the sweep."`
-	Out      string `required:"" placeholder:"DIR" help:"Folder for the runs. The same command goes on where it stopped."`
-	Slurm    bool   `help:"Submit the unfinished runs as Slurm job arrays. Once they have ended, the same command prints the table."`
+	Out      string `required:"" placeholder:"DIR" help:"${sweep_out}"`
+	Slurm    bool   `help:"${sweep_slurm}"`
 	Encoding string `placeholder:"NAME" help:"Text encoding of the data."`
 	Task     *int   `hidden:"" help:"Run one task of a job array."`
 	trainingFlags
@@ -50,7 +50,10 @@ func (c sweepCommand) Run(ctx context.Context, out *console) error {
 			return err
 		}
 		if job := strings.Join(jobs, ","); job != "" {
-			return out.result(map[string]string{"job": job}, prose.Section{Title: fmt.Sprintf("Slurm job %s has the runs. When it has ended, the same command prints the table.", job)})
+			return out.result(map[string]string{"job": job}, prose.Section{
+				Title: fmt.Sprintf("Slurm job %s has the runs. When it has ended, the same command prints the table.",
+					job),
+			})
 		}
 	}
 	ranking, err := s.Run(ctx)

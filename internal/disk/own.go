@@ -52,7 +52,8 @@ func (o Own) Check(dir string) error {
 	if empty := info.Mode().IsRegular() && info.Size() == 0; empty || o.In(dir) {
 		return nil
 	}
-	return fmt.Errorf("%s is not a file that nsde wrote, or cannot be read, so it is not replaced; move it away", o.Path(dir))
+	return fmt.Errorf("%s is not a file that nsde wrote, or cannot be read, so it is not replaced; move it away",
+		o.Path(dir))
 }
 
 // Write saves the file in a folder, unless [Own.Check] refuses.

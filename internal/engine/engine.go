@@ -139,7 +139,8 @@ func (o Options) Kernels() string {
 func New[T kernel.Float](c *Compiled, o Options) (Engine[T], error) {
 	switch {
 	case o.Backend == Gorgonia || c.Unsupported != nil:
-		return &unrolled[T]{Compiled: c, machines: map[shape]*machine{}}, nil //nolint:nilerr // this back end runs it all the same
+		//nolint:nilerr // this back end runs it all the same
+		return &unrolled[T]{Compiled: c, machines: map[shape]*machine{}}, nil
 	case o.Backend == Fast || o.Backend == "":
 		e := newTiled(c, kernel.Sets[T]()[0], o.Workers())
 		e.context = cmp.Or(o.Context, e.context)

@@ -105,34 +105,42 @@ func TestOperationsAgreeWithGorgonia(t *testing.T) {
 		"constant": func(g *graph.Graph, x node) node { return g.Mul(x, g.Constant(1, 2, 3)) },
 		"matvec":   func(g *graph.Graph, x node) node { return g.MatVec(g.Join(x, g.Sin(x)), x) },
 		"transposed": func(g *graph.Graph, x node) node {
-			return g.MatMul(g.MatMul(x, g.Transpose(weight(g, "v", 5, 3))), must(gorgonia.Transpose(weight(g, "u", 2, 5))))
+			return g.MatMul(g.MatMul(x, g.Transpose(weight(g, "v", 5, 3))),
+				must(gorgonia.Transpose(weight(g, "u", 2, 5))))
 		},
 	}
 	for name, op := range map[string]func(node) (node, error){
-		"neg": gorgonia.Neg, "square": gorgonia.Square, "cube": gorgonia.Cube, "inverse": gorgonia.Inverse, "abs": gorgonia.Abs,
+		"neg": gorgonia.Neg, "square": gorgonia.Square, "cube": gorgonia.Cube, "inverse": gorgonia.Inverse,
+		"abs": gorgonia.Abs,
 		"cos": gorgonia.Cos, "softplus": gorgonia.Softplus, "rectify": gorgonia.Rectify,
 	} {
 		operations[name] = func(_ *graph.Graph, x node) node { return must(op(x)) }
 	}
 	for name, op := range operations {
 		t.Run(name, func(t *testing.T) {
-			c := compile(t, graph.Rollout{Inputs: 2, Body: func(g *graph.Graph, x node) node { return op(g, g.MatMul(x, weight(g, "w", 2, 3))) }})
+			c := compile(t, graph.Rollout{Inputs: 2, Body: func(g *graph.Graph, x node) node {
+				return op(g, g.MatMul(x, weight(g, "w", 2, 3)))
+			}})
 			if c.Unsupported != nil {
 				t.Fatal(c.Unsupported)
 			}
 			b := Batch[float64]{Inputs: normals[float64](2 * 5), Paths: 1}
-			near(t, "result", results(t, c, open[float64](t, c, Options{}), b), results(t, c, open[float64](t, c, Options{Backend: Gorgonia}), b), 1e-9)
+			near(t, "result", results(t, c, open[float64](t, c, Options{}), b),
+				results(t, c, open[float64](t, c, Options{Backend: Gorgonia}), b), 1e-9)
 		})
 	}
 }
 
 func TestUnsupportedOperationRunsOnGorgonia(t *testing.T) {
-	c := compile(t, graph.Rollout{Inputs: 1, Body: func(_ *graph.Graph, x node) node { return must(gorgonia.Expm1(x)) }})
+	c := compile(t, graph.Rollout{Inputs: 1, Body: func(_ *graph.Graph, x node) node {
+		return must(gorgonia.Expm1(x))
+	}})
 	if c.Unsupported == nil || !strings.Contains(c.Unsupported.Error(), "expm1") {
 		t.Fatalf("the notice is %v", c.Unsupported)
 	}
 	out := make([]float64, 3)
-	if err := open[float64](t, c, Options{}).Forward(nil, Batch[float64]{Inputs: []float64{0, 1, 2}, Paths: 1}, out); err != nil {
+	if err := open[float64](t, c, Options{}).Forward(nil,
+		Batch[float64]{Inputs: []float64{0, 1, 2}, Paths: 1}, out); err != nil {
 		t.Fatal(err)
 	}
 	near(t, "output", out, []float64{0, math.E - 1, math.E*math.E - 1}, 1e-12)
@@ -168,7 +176,8 @@ func TestLoopAgreesWithGorgonia(t *testing.T) {
 	c := compile(t, tangled)
 	for _, size := range [][3]int{{1, 1, 1}, {7, 3, 5}, {5, 33, 2}, {2, 150, 3}, {70, 2, 0}} {
 		b := Batch[float64]{Inputs: normals[float64](3 * size[0]), Paths: size[1], Steps: size[2], Key: 9}
-		near(t, "result", scored(t, c, open[float64](t, c, Options{}), b), scored(t, c, open[float64](t, c, Options{Backend: Gorgonia}), b), 1e-9)
+		near(t, "result", scored(t, c, open[float64](t, c, Options{}), b),
+			scored(t, c, open[float64](t, c, Options{Backend: Gorgonia}), b), 1e-9)
 	}
 }
 
@@ -187,13 +196,16 @@ var broad = graph.Rollout{Inputs: 17, Loss: (*graph.Graph).Sum, Body: func(g *gr
 		return g.Tanh(g.MatMul(x, g.Parameter(name, graph.Width(x), outputs, graph.Init{Spread: 0.1})))
 	}
 	field := func(x node) node { return layer("c", layer("b", layer("a", x, 50), 67), 17) }
-	return g.Loop([]node{field(x)}, 17, func(s []node, noise node) []node { return []node{field(g.Add(s[0], noise))} })[0]
+	return g.Loop([]node{field(x)}, 17, func(s []node, noise node) []node {
+		return []node{field(g.Add(s[0], noise))}
+	})[0]
 }}
 
 func TestBroadLayersAgreeWithGorgonia(t *testing.T) {
 	c := compile(t, broad)
 	b := Batch[float32]{Inputs: normals[float32](17 * 7), Paths: 22, Steps: 4, Key: 9}
-	near(t, "result", scored(t, c, open[float32](t, c, Options{}), b), scored(t, c, open[float32](t, c, Options{Backend: Gorgonia}), b), 2e-4)
+	near(t, "result", scored(t, c, open[float32](t, c, Options{}), b),
+		scored(t, c, open[float32](t, c, Options{Backend: Gorgonia}), b), 2e-4)
 }
 
 func TestRowDoesNotDependOnOtherRowsOrEarlierCalls(t *testing.T) {
@@ -209,12 +221,21 @@ func TestRowDoesNotDependOnOtherRowsOrEarlierCalls(t *testing.T) {
 		}
 		return out
 	}
-	for _, size := range [][4]int{{16, 7, 0, 1}, {16, 7, 0, 2}, {16, 9, 0, 2}, {16, 7, 5, 2}, {3, 2, 0, 1}, {24, 5, 0, 1}} {
-		b := Batch[float32]{Inputs: inputs, Paths: size[0], Steps: size[1], Shared: IDs(size[2], size[0]), Key: uint64(size[3])}
+	for _, size := range [][4]int{
+		{16, 7, 0, 1}, {16, 7, 0, 2}, {16, 9, 0, 2}, {16, 7, 5, 2}, {3, 2, 0, 1}, {24, 5, 0, 1},
+	} {
+		b := Batch[float32]{
+			Inputs: inputs,
+			Paths:  size[0],
+			Steps:  size[1],
+			Shared: IDs(size[2], size[0]),
+			Key:    uint64(size[3]),
+		}
 		all := forward(used, b)
 		for row := range rows {
 			b.Inputs = inputs[17*row:][:17]
-			if alone := forward(open[float32](t, c, Options{}), b); !slices.Equal(alone, all[row*len(alone):][:len(alone)]) {
+			if alone := forward(open[float32](t, c, Options{}), b); !slices.Equal(alone,
+				all[row*len(alone):][:len(alone)]) {
 				t.Errorf("%v: row %d differs when it is alone", size, row)
 			}
 		}
@@ -241,11 +262,16 @@ func TestLongHorizonKeepsStatesOnly(t *testing.T) {
 	const hidden, steps = 256, 10_000
 	c := compile(t, graph.Rollout{Inputs: 2, Loss: (*graph.Graph).Sum, Body: func(g *graph.Graph, x node) node {
 		return g.Loop([]node{x}, 0, func(s []node, _ node) []node {
-			return []node{g.Add(s[0], g.Scale(1e-4, g.MatMul(g.Tanh(g.MatMul(s[0], weight(g, "in", 2, hidden))), weight(g, "out", hidden, 2))))}
+			return []node{
+				g.Add(s[0],
+					g.Scale(1e-4,
+						g.MatMul(g.Tanh(g.MatMul(s[0], weight(g, "in", 2, hidden))), weight(g, "out", hidden, 2)))),
+			}
 		})[0]
 	}})
 	e := newTiled(c, kernel.Sets[float32]()[0], 1)
-	if _, err := e.Loss(c.Layout.Initial(1), Batch[float32]{Inputs: []float32{1, 2}, Paths: 1, Steps: steps}, make([]float32, c.Layout.Size)); err != nil {
+	if _, err := e.Loss(c.Layout.Initial(1), Batch[float32]{Inputs: []float32{1, 2}, Paths: 1, Steps: steps},
+		make([]float32, c.Layout.Size)); err != nil {
 		t.Fatal(err)
 	}
 	if used := len(e.workers[0].tiles[0].memory); used > tapeBudget+2*steps*kernel.Vector {

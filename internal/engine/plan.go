@@ -54,7 +54,12 @@ func (p *plan[T]) matrix(m *program.Matrix, weights []T) []T {
 
 func newPlan[T kernel.Float](lowered *program.Program, want program.Wanted, kernels *kernel.Set[T]) *plan[T] {
 	finished := lowered.Finish(want)
-	p := &plan[T]{Program: finished, Storage: finished.Storage(), constants: graph.Convert[T](finished.Constants), reverses: want != program.Wanted{}}
+	p := &plan[T]{
+		Program:   finished,
+		Storage:   finished.Storage(),
+		constants: graph.Convert[T](finished.Constants),
+		reverses:  want != program.Wanted{},
+	}
 	p.started, p.returned = finished.Borders()
 	type sumKey struct {
 		op     program.Op
@@ -76,7 +81,9 @@ func newPlan[T kernel.Float](lowered *program.Program, want program.Wanted, kern
 				}
 				resolved.sums = sums[key]
 			}
-			if looped := phase == program.Step || phase == program.ReverseStep; looped && in.Op == program.Dense && kernels.Pairs(resolved.out.Rows, resolved.x.Rows, resolved.afterTanh) {
+			looped := phase == program.Step || phase == program.ReverseStep
+			if looped && in.Op == program.Dense &&
+				kernels.Pairs(resolved.out.Rows, resolved.x.Rows, resolved.afterTanh) {
 				resolved.packed = new(kernel.Packed[T])
 				p.packing = append(p.packing, resolved)
 				p.widest = max(p.widest, resolved.x.Rows)

@@ -41,7 +41,8 @@ func (t *tile[T]) finish() {
 		to := t.rowTile.value(v)
 		clear(to)
 		for c := range t.Widths[v] {
-			sumPaths(to[c*t.rowTile.lanes:], from[c*t.lanes:][:t.used], t.batch.Paths-t.first%t.batch.Paths, t.batch.Paths)
+			sumPaths(to[c*t.rowTile.lanes:], from[c*t.lanes:][:t.used],
+				t.batch.Paths-t.first%t.batch.Paths, t.batch.Paths)
 		}
 	}
 	t.rowTile.finish()

@@ -59,8 +59,13 @@ type worker[T kernel.Float] struct {
 
 func newTiled[T kernel.Float](c *Compiled, kernels *kernel.Set[T], threads int) *tiled[T] {
 	e := &tiled[T]{
-		Compiled: c, context: context.Background(), kernels: kernels, crew: newCrew(threads), workers: make([]worker[T], threads), budget: tapeBudget,
-		bodies: map[program.Wanted]*plan[T]{}, scores: map[program.Wanted]*plan[T]{},
+		Compiled: c,
+		context:  context.Background(),
+		kernels:  kernels,
+		crew:     newCrew(threads),
+		workers:  make([]worker[T], threads),
+		budget:   tapeBudget,
+		bodies:   map[program.Wanted]*plan[T]{}, scores: map[program.Wanted]*plan[T]{},
 	}
 	e.packTask = e.pack
 	e.chunkTask = e.runChunk

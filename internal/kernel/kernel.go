@@ -63,13 +63,15 @@ func (s *Set[T]) Dense(out, x, w, bias, addend []T, outs, ins, perOut, perIn, la
 	checkDense(out, x, bias, addend, outs, ins, lanes)
 	for at := 0; at < lanes; {
 		vectors := min(len(s.dense), (lanes-at)/Vector)
-		s.dense[vectors-1](out[at:], x[min(at, len(x)):], w[:outs*ins], bias, addend[min(at, len(addend)):], outs, ins, perOut, perIn, lanes)
+		s.dense[vectors-1](out[at:], x[min(at, len(x)):], w[:outs*ins], bias, addend[min(at, len(addend)):], outs, ins,
+			perOut, perIn, lanes)
 		at += vectors * Vector
 	}
 }
 
 func checkDense[T Float](out, x, bias, addend []T, outs, ins, lanes int) {
-	if len(out) != outs*lanes || len(x) != ins*lanes || len(bias) != 0 && len(bias) != outs || len(addend) != 0 && len(addend) != len(out) {
+	if len(out) != outs*lanes || len(x) != ins*lanes || len(bias) != 0 && len(bias) != outs ||
+		len(addend) != 0 && len(addend) != len(out) {
 		panic("kernel: dense layer of the wrong shape")
 	}
 }

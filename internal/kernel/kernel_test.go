@@ -62,7 +62,9 @@ func TestMapsAgreeWithPortable(t *testing.T) {
 func TestBoundedFunctionsSaturate(t *testing.T) {
 	x := slices.Repeat([]float32{-1e30, -200, 200, 1e30}, 4)
 	for _, fn := range []Fn{Tanh, Sigmoid, Erf, SiLU, SiLUGrad} {
-		agree(t, "saturation", make([]float32, 16), 0, func(s *Set[float32], out []float32) { s.Map(fn, out, x, x, nil, 0, 0) })
+		agree(t, "saturation", make([]float32, 16), 0, func(s *Set[float32], out []float32) {
+			s.Map(fn, out, x, x, nil, 0, 0)
+		})
 	}
 }
 
@@ -86,10 +88,13 @@ func TestMatrixKernelsAgreeWithPortable(t *testing.T) {
 		agree(t, "broadcast", out, 0, func(s *Set[float32], out []float32) {
 			s.Dense(out, nil, nil, w[:outs], nil, outs, 0, 0, 0, lanes)
 		})
-		agree(t, "outer", random(rng, Blocks(ins)*Blocks(outs)*Block*Block), 1e-4, func(s *Set[float32], grad []float32) {
-			s.Outer(grad, x, dy, ins, outs, lanes)
+		agree(t, "outer", random(rng, Blocks(ins)*Blocks(outs)*Block*Block), 1e-4,
+			func(s *Set[float32], grad []float32) {
+				s.Outer(grad, x, dy, ins, outs, lanes)
+			})
+		agree(t, "row sums", random(rng, ins*Vector), 1e-5, func(s *Set[float32], sums []float32) {
+			s.RowSums(sums, x, ins, lanes)
 		})
-		agree(t, "row sums", random(rng, ins*Vector), 1e-5, func(s *Set[float32], sums []float32) { s.RowSums(sums, x, ins, lanes) })
 
 		picks := make([]int32, lanes)
 		for l := 1; l < lanes; l++ {
@@ -105,7 +110,9 @@ func TestMatrixKernelsAgreeWithPortable(t *testing.T) {
 			ends = append(ends, int32(len(sources)))
 		}
 		for _, addend := range [][]float32{nil, dy[:outs*lanes]} {
-			agree(t, "route", out, 0, func(s *Set[float32], out []float32) { s.Route(out, x, addend, ends, sources, lanes) })
+			agree(t, "route", out, 0, func(s *Set[float32], out []float32) {
+				s.Route(out, x, addend, ends, sources, lanes)
+			})
 		}
 	}
 }
@@ -136,11 +143,13 @@ func TestNormals(t *testing.T) {
 	portableSet[float64]().Normals(both, ids, 1, Key(1, 2), 3)
 	first, second := both[:n], both[n:]
 	for _, v := range [][]float64{first, second} {
-		if mean, sd := stat.MeanStdDev(v, nil); math.Abs(mean) > 0.01 || math.Abs(sd-1) > 0.01 || math.Abs(stat.ExKurtosis(v, nil)) > 0.06 {
+		if mean, sd := stat.MeanStdDev(v, nil); math.Abs(mean) > 0.01 || math.Abs(sd-1) > 0.01 ||
+			math.Abs(stat.ExKurtosis(v, nil)) > 0.06 {
 			t.Errorf("mean %v, sd %v, excess kurtosis %v", mean, sd, stat.ExKurtosis(v, nil))
 		}
 	}
-	if across, along := stat.Correlation(first, second, nil), stat.Correlation(first[1:], first[:n-1], nil); max(math.Abs(across), math.Abs(along)) > 0.01 {
+	if across, along := stat.Correlation(first, second, nil), stat.Correlation(first[1:], first[:n-1],
+		nil); max(math.Abs(across), math.Abs(along)) > 0.01 {
 		t.Errorf("correlations %v, %v", across, along)
 	}
 }

@@ -25,7 +25,8 @@ func nativeSets() (sets []*Set[float32]) {
 				MulAdd: mapMulAddAVX512, Select: mapSelectAVX512,
 			},
 			dense: []denseFunc[float32]{dense16AVX512, dense32AVX512, dense48AVX512, dense64AVX512},
-			outer: outerAVX512, rowSums: rowSumsAVX512, route: routeAVX512, spread: spreadAVX512, normals: normalsAVX512,
+			outer: outerAVX512, rowSums: rowSumsAVX512, route: routeAVX512, spread: spreadAVX512,
+			normals: normalsAVX512,
 		})
 		if cpuid.CPU.VendorID == cpuid.AMD && cpuid.CPU.Family >= zen5 {
 			sets[0].paired = pairedAVX512

@@ -85,7 +85,8 @@ func (s *Set[T]) Paired(out, x []T, p *Packed[T], bias, addend, scratch []T, lan
 	norm := typical * T(math.Sqrt(float64(p.ins)))
 	for at := 0; at < lanes; {
 		vectors := min(len(s.paired), (lanes-at)/Vector)
-		s.paired[vectors-1](out[at:], x[at:], p.panels, bias, addend[min(at, len(addend)):], scratch, p.outs, p.ins, lanes, norm, p.unit)
+		s.paired[vectors-1](out[at:], x[at:], p.panels, bias, addend[min(at, len(addend)):], scratch, p.outs, p.ins,
+			lanes, norm, p.unit)
 		at += vectors * Vector
 	}
 }

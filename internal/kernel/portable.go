@@ -109,14 +109,14 @@ func dense[T Float](out, x, w, bias, addend []T, outs, ins, perOut, perIn, lanes
 			for i := range ins {
 				c := w[o*perOut+i*perIn]
 				v := (*[8]T)(x[i*lanes+at:])
-				s0 = s0 + c*v[0]
-				s1 = s1 + c*v[1]
-				s2 = s2 + c*v[2]
-				s3 = s3 + c*v[3]
-				s4 = s4 + c*v[4]
-				s5 = s5 + c*v[5]
-				s6 = s6 + c*v[6]
-				s7 = s7 + c*v[7]
+				s0 += c * v[0]
+				s1 += c * v[1]
+				s2 += c * v[2]
+				s3 += c * v[3]
+				s4 += c * v[4]
+				s5 += c * v[5]
+				s6 += c * v[6]
+				s7 += c * v[7]
 			}
 			*(*[8]T)(out[o*lanes+at:]) = [8]T{s0, s1, s2, s3, s4, s5, s6, s7}
 		}
@@ -131,10 +131,10 @@ func outer[T Float](grad, x, dy []T, inBlocks, outBlocks, lanes int) {
 			d2, d3 := dy[(o+2)*lanes:][:lanes], dy[(o+3)*lanes:][:lanes]
 			var s0, s1, s2, s3 T
 			for l, v := range row {
-				s0 = s0 + v*d0[l]
-				s1 = s1 + v*d1[l]
-				s2 = s2 + v*d2[l]
-				s3 = s3 + v*d3[l]
+				s0 += v * d0[l]
+				s1 += v * d1[l]
+				s2 += v * d2[l]
+				s3 += v * d3[l]
 			}
 			g := (*[Block]T)(grad[BlockIndex(i, o, outBlocks*Block):])
 			*g = [Block]T{g[0] + s0, g[1] + s1, g[2] + s2, g[3] + s3}

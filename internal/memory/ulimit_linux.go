@@ -1,8 +1,8 @@
 package memory
 
 import (
+	"cmp"
 	"fmt"
-	"math"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -11,8 +11,8 @@ import (
 // fromUlimit is what ulimit -v and -d leave. The runtime reserves much address space that it does not use.
 func fromUlimit() (uint64, error) {
 	var space, data unix.Rlimit
-	if unix.Getrlimit(unix.RLIMIT_AS, &space) != nil || unix.Getrlimit(unix.RLIMIT_DATA, &data) != nil {
-		return math.MaxUint64, nil
+	if err := cmp.Or(unix.Getrlimit(unix.RLIMIT_AS, &space), unix.Getrlimit(unix.RLIMIT_DATA, &data)); err != nil {
+		return 0, err
 	}
 	sizes, err := os.ReadFile("/proc/self/statm")
 	if err != nil {

@@ -155,7 +155,13 @@ func (l *lowering) emit(width int, in Instruction) Value {
 }
 
 func clamp(x Value, low, high float64) Instruction {
-	return Instruction{Op: Map, Fn: kernel.Clamp, In: [3]Value{x}, A: max(low, -math.MaxFloat32), B: min(high, math.MaxFloat32)}
+	return Instruction{
+		Op: Map,
+		Fn: kernel.Clamp,
+		In: [3]Value{x},
+		A:  max(low, -math.MaxFloat32),
+		B:  min(high, math.MaxFloat32),
+	}
 }
 
 func (l *lowering) same(in Instruction) Value { return l.emit(l.Widths[in.In[0]], in) }

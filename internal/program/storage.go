@@ -97,7 +97,10 @@ func (s *Storage) placeScratch(p *Program, code []Instruction) {
 func (p *Program) Borders() (started, returned []Value) {
 	early := p.definedIn(Before)
 	for _, v := range early {
-		used := v == p.Output || slices.ContainsFunc([]Phase{Step, After, ReverseAfter, ReverseStep}, func(phase Phase) bool { return p.reads(phase, v) })
+		used := v == p.Output ||
+			slices.ContainsFunc([]Phase{Step, After, ReverseAfter, ReverseStep}, func(phase Phase) bool {
+				return p.reads(phase, v)
+			})
 		if v != 0 && used {
 			started = append(started, v)
 		}

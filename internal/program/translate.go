@@ -54,7 +54,12 @@ func (l *lowering) translate(n *graph.Node) Value {
 		v = l.binary(strings.Fields(text)[0], operands[0], operands[1])
 	case kind == "linAlgBinOp" && text == "A × B":
 		weight, transposed := l.matrix(operands[1])
-		v = l.emit(graph.Width(n), Instruction{Op: Dense, In: [3]Value{first()}, Weight: weight, Transposed: transposed})
+		v = l.emit(graph.Width(n), Instruction{
+			Op:         Dense,
+			In:         [3]Value{first()},
+			Weight:     weight,
+			Transposed: transposed,
+		})
 	case text == "Repeat0" && typeName(operands[0]) == "reshapeOp":
 		v = l.broadcast(graph.Operands(operands[0])[0])
 	case len(n.Shape()) == 0 || n.Shape()[0] != tracedLanes:
@@ -92,7 +97,8 @@ func (l *lowering) broadcast(row *graph.Node) Value {
 }
 
 var direct = map[string]kernel.Fn{
-	"tanh": kernel.Tanh, "sigmoid": kernel.Sigmoid, "exp": kernel.Exp, "ln": kernel.Log, "sqrt": kernel.Sqrt, "sin": kernel.Sin,
+	"tanh": kernel.Tanh, "sigmoid": kernel.Sigmoid, "exp": kernel.Exp, "ln": kernel.Log,
+	"sqrt": kernel.Sqrt, "sin": kernel.Sin,
 }
 
 func (l *lowering) unary(name string, x Value) Value {

@@ -23,7 +23,8 @@ func Read(path string, value any) error {
 		return err
 	}
 	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(encoding.UTF8Validator)), maxBytes+1))
+	decoded := transform.NewReader(file, unicode.BOMOverride(encoding.UTF8Validator))
+	text, err := io.ReadAll(io.LimitReader(decoded, maxBytes+1))
 	if len(text) > maxBytes {
 		err = errors.New("it is larger than the limit of 1 MB")
 	}

@@ -41,7 +41,10 @@ func Analysis(m *predict.Model, r *analysis.Result) []Section {
 
 func constants(m *predict.Model, r *analysis.Result) Section {
 	c := r.Constants
-	s := Section{Title: fmt.Sprintf("Constants of member %d of %d, in standardised coordinates", r.Member, len(m.Members)), Headed: true}
+	s := Section{
+		Title:  fmt.Sprintf("Constants of member %d of %d, in standardised coordinates", r.Member, len(m.Members)),
+		Headed: true,
+	}
 	s.row("", "certified", "observed", "")
 	s.row("λ0", Number(c.Lambda0), Number(c.Lambda0Observed), "least noise variance in any direction")
 	s.row("λ1", Number(c.Lambda1), Number(c.Lambda1Observed), "most noise variance in any direction")
@@ -52,7 +55,8 @@ func constants(m *predict.Model, r *analysis.Result) Section {
 }
 
 // LogDrift explains why a stable state need not be a zero of the drift that field prints.
-const LogDrift = "Under --log, a stable state is a zero of the logarithm's drift; the drift of the state itself is higher by diffusion²/(2·state)."
+const LogDrift = "Under --log, a stable state is a zero of the logarithm's drift; " +
+	"the drift of the state itself is higher by diffusion²/(2·state)."
 
 func stableStates(m *predict.Model, r *analysis.Result) Section {
 	s := Section{Title: "Stable states of the drift (time is in " + r.TimeUnit + ")", Headed: true}
@@ -112,7 +116,9 @@ const uselessBound = 1000
 
 func actions(m *predict.Model, r *analysis.Result) Section {
 	s := pairTable("Minimum action: the least noise effort that makes each move", r.Pairs[:min(len(r.Pairs), 12)])
-	s.say("A move with action I is roughly exp(−I) times as likely as following the drift. The true minimum lies between lower and action; upper is the straight line's, and Gramian a linearised estimate.")
+	s.say("A move with action I is roughly exp(−I) times as likely as following the drift. " +
+		"The true minimum lies between lower and action; " +
+		"upper is the straight line's, and Gramian a linearised estimate.")
 	if m.Classes() != nil && r.Pairs[0].Line > 0 {
 		s.say("Each move takes a row to a tie between its class and the nearest rival.")
 	}
@@ -120,9 +126,12 @@ func actions(m *predict.Model, r *analysis.Result) Section {
 	case r.Tightness < uselessBound:
 		s.say("The action is typically %s times its lower bound.", Number(r.Tightness))
 	case m.Spec.MaxGrowth == nil && r.Stable == nil:
-		s.say("The lower bound is near 0 and says nothing, as certified M and λ1 are large. For a useful one, fit with --max-growth 0.5.")
+		s.say("The lower bound is near 0 and says nothing, as certified M and λ1 are large. " +
+			"For a useful one, fit with --max-growth 0.5.")
 	default:
-		s.say("The lower bound is near 0 and says nothing: it shrinks as exp(−2MT). A shorter --horizon, or a fit with a lower --max-growth, helps; between stable states M is above 0 by nature.")
+		s.say("The lower bound is near 0 and says nothing: it shrinks as exp(−2MT). " +
+			"A shorter --horizon, or a fit with a lower --max-growth, helps; " +
+			"between stable states M is above 0 by nature.")
 	}
 	return s
 }
@@ -147,15 +156,21 @@ func Modelled(f data.Feature) string {
 }
 
 func density(m *predict.Model, r *analysis.Result) Section {
-	d, s := r.Density, Section{Title: fmt.Sprintf("The density and F, the mean of %s, from the row on line %d", Modelled(m.Targets[0]), r.Pairs[0].Line)}
+	const title = "The density and F, the mean of %s, from the row on line %d"
+	d := r.Density
+	s := Section{Title: fmt.Sprintf(title, Modelled(m.Targets[0]), r.Pairs[0].Line)}
 	s.row("slope", Number(d.Slope), "of log density against action; −1 if the noise is small")
 	s.row("R²", Number(d.R2), "how much of the log density the action explains")
-	s.row("integral", plusMinus(d.Integral.Value, d.Integral.Error), "F as the mean of the output, weighted by exp(slope × action)")
+	s.row("integral", plusMinus(d.Integral.Value, d.Integral.Error),
+		"F as the mean of the output, weighted by exp(slope × action)")
 	s.row("Monte Carlo", plusMinus(d.MonteCarlo.Value, d.MonteCarlo.Error), "F as the mean over sampled paths")
-	s.row("Gaussian", plusMinus(d.Gaussian.Value, d.Gaussian.Error), "the noise-free output ± the linearised spread of one path")
-	s.say("Effective sample sizes: %.0f of %d for a density, %.0f of %d for the integral.", d.DensityESS, d.DensitySamples, d.IntegralESS, d.IntegralSamples)
+	s.row("Gaussian", plusMinus(d.Gaussian.Value, d.Gaussian.Error),
+		"the noise-free output ± the linearised spread of one path")
+	s.say("Effective sample sizes: %.0f of %d for a density, %.0f of %d for the integral.",
+		d.DensityESS, d.DensitySamples, d.IntegralESS, d.IntegralSamples)
 	if !d.Slope.Known() || !d.Integral.Value.Known() {
-		s.say("Where that is too small there is no figure; an unknown slope is taken as −1. Noise that varies less with the state (--noise additive) samples better.")
+		s.say("Where that is too small there is no figure; an unknown slope is taken as −1. " +
+			"Noise that varies less with the state (--noise additive) samples better.")
 	}
 	return s
 }
@@ -166,7 +181,9 @@ func maurey(model *predict.Model, m *analysis.Maurey) Section {
 	for _, p := range m.Curve {
 		s.row(strconv.Itoa(p.N), Number(p.Predicted), plusMinus(p.Measured, p.MeasuredSE), Number(p.Selected))
 	}
-	s.say("One path has variance V = %s; its certified bound is %s. The errors are on %d held-out rows that did not choose the paths. They are against an estimate of F whose own squared error is about %s, so smaller ones are chance.",
+	s.say("One path has variance V = %s; its certified bound is %s. "+
+		"The errors are on %d held-out rows that did not choose the paths. "+
+		"They are against an estimate of F whose own squared error is about %s, so smaller ones are chance.",
 		Number(m.Variance), Number(m.VarianceBound), m.Rows, Number(m.Floor))
 	if model.Targets.Logarithmic() {
 		s.say("For a target under --log, they are errors of its logarithm.")
@@ -174,9 +191,11 @@ func maurey(model *predict.Model, m *analysis.Maurey) Section {
 		s.say("predict --paths N uses the chosen ones.")
 	}
 	if t := m.Tolerance; t != nil && t.Chosen.Known() {
-		s.say("An error of %s takes %s random paths, or %s chosen ones.", Number(t.Error), Number(t.Random), Number(t.Chosen))
+		s.say("An error of %s takes %s random paths, or %s chosen ones.",
+			Number(t.Error), Number(t.Random), Number(t.Chosen))
 	} else if t != nil {
-		s.say("An error of %s takes %s random paths. No chosen set above was measured to reach it.", Number(t.Error), Number(t.Random))
+		s.say("An error of %s takes %s random paths. No chosen set above was measured to reach it.",
+			Number(t.Error), Number(t.Random))
 	}
 	return s
 }

@@ -10,7 +10,10 @@ import (
 
 // Description shows how a file was read.
 func Description(source string, d data.Description) Section {
-	s := Section{Title: fmt.Sprintf("%s: %s, %s", source, plural(d.Rows, "row"), plural(len(d.Columns), "column")), Headed: true}
+	s := Section{
+		Title:  fmt.Sprintf("%s: %s, %s", source, plural(d.Rows, "row"), plural(len(d.Columns), "column")),
+		Headed: true,
+	}
 	s.row("column", "kind", "missing", "mean", "values")
 	s.say("Read as: %s.", strings.Join(d.Notes, "; "))
 	for _, c := range d.Columns {
@@ -37,8 +40,8 @@ func Briefly(t *data.Table) string {
 	counts := map[data.Kind]int{}
 	missing := 0
 	for _, c := range d.Columns {
-		counts[c.Kind] = counts[c.Kind] + 1
-		missing = missing + c.Missing
+		counts[c.Kind]++
+		missing += c.Missing
 	}
 	var kinds []string
 	for _, kind := range []data.Kind{data.Number, data.Category, data.Time, data.Identifier, data.Text, data.Empty} {
@@ -46,5 +49,6 @@ func Briefly(t *data.Table) string {
 			kinds = append(kinds, fmt.Sprint(counts[kind], " ", kind))
 		}
 	}
-	return fmt.Sprintf("%s: %s; columns: %s; %s (%s)", t.Source, plural(d.Rows, "row"), strings.Join(kinds, ", "), plural(missing, "missing cell"), strings.Join(d.Notes, "; "))
+	return fmt.Sprintf("%s: %s; columns: %s; %s (%s)", t.Source, plural(d.Rows, "row"), strings.Join(kinds, ", "),
+		plural(missing, "missing cell"), strings.Join(d.Notes, "; "))
 }

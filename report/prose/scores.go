@@ -39,7 +39,8 @@ func Fit(r *train.Result) (s Section) {
 		"the weights are those of epoch %.0f, the best on held-out rows.",
 		ModelName(r.Spec.Kind), strings.Join(r.Targets.Names(), ", "), plural(len(r.Members), "member"), r.Parameters(),
 		endings[r.Status],
-		last.Epoch, max(last.Epoch, float64(r.Settings.Epochs)), last.Epoch*float64(r.BestUpdate)/float64(max(1, last.Update)))
+		last.Epoch, max(last.Epoch, float64(r.Settings.Epochs)),
+		last.Epoch*float64(r.BestUpdate)/float64(max(1, last.Update)))
 	s.Text = append(s.Text, r.Own.Remarks()...)
 	return s
 }
@@ -73,7 +74,8 @@ func Scores(title string, m *predict.Model, scores *predict.Scores) Section {
 		line(ModelName(m.Spec.Kind), scores.Regression)
 		for _, f := range m.Targets {
 			if r, ok := scores.Targets[f.Name]; ok {
-				s.row("· "+f.Name, Number(r.RMSE), Number(*cmp.Or(r.NLL, new(math.NaN()))), Number(r.CRPS), percent(r.Coverage90))
+				s.row("· "+f.Name, Number(r.RMSE), Number(*cmp.Or(r.NLL, new(math.NaN()))), Number(r.CRPS),
+					percent(r.Coverage90))
 			}
 		}
 		if m.Baseline != nil {
@@ -97,7 +99,8 @@ func Check(c *analysis.Check) Section {
 	}
 	s.row("residuals of", "mean (0)", "spread (1)", "excess kurtosis (0)", "lag-1 correlation (0)")
 	for _, r := range c.Residuals {
-		s.row(r.State, fmt.Sprintf("%.2f", r.Mean), fmt.Sprintf("%.2f", r.Deviation), fmt.Sprintf("%.2f", r.ExcessKurtosis), fmt.Sprintf("%.2f", r.Autocorrelation))
+		s.row(r.State, fmt.Sprintf("%.2f", r.Mean), fmt.Sprintf("%.2f", r.Deviation),
+			fmt.Sprintf("%.2f", r.ExcessKurtosis), fmt.Sprintf("%.2f", r.Autocorrelation))
 	}
 	if c.Passed() {
 		s.say("No fault found: the residuals look like independent standard normals.")
@@ -110,7 +113,10 @@ func Check(c *analysis.Check) Section {
 
 // Comparison shows the models side by side.
 func Comparison(c *experiment.Comparison) Section {
-	s := Section{Title: fmt.Sprintf("Test scores over %s (mean ± standard error)", plural(c.Splits, "split")), Headed: true}
+	s := Section{
+		Title:  fmt.Sprintf("Test scores over %s (mean ± standard error)", plural(c.Splits, "split")),
+		Headed: true,
+	}
 	s.row(slices.Concat([]string{"model", "parameters"}, c.ScoreNames(), []string{"seconds"})...)
 	for _, m := range c.Models {
 		cells := []string{m.Model, strconv.Itoa(m.Parameters)}
@@ -131,7 +137,10 @@ func Comparison(c *experiment.Comparison) Section {
 
 // Sweep ranks a sweep's settings.
 func Sweep(all *experiment.Ranking) Section {
-	s := Section{Title: fmt.Sprintf("Settings by held-out %s (mean ± standard error over seeds)", all.Score), Headed: true}
+	s := Section{
+		Title:  fmt.Sprintf("Settings by held-out %s (mean ± standard error over seeds)", all.Score),
+		Headed: true,
+	}
 	s.row(slices.Concat([]string{"rank"}, all.Varied, []string{all.Score, "runs"})...)
 	for i, row := range all.Choices {
 		cells := []string{strconv.Itoa(i + 1)}

@@ -62,7 +62,9 @@ func (s isa) exp(rate float64, x value) value {
 // logistic is 1/(1 + e^(rate·x)), and exactly ½ at 0. It writes 2^r as (p + r)/(p − r), where
 // p = r·coth(r·ln 2/2) is nearly linear in r², so one division does for both fractions.
 func (s isa) logistic(rate float64, x value) value {
-	p := interpolate(func(square float64) float64 { return math.Sqrt(square) / math.Tanh(math.Sqrt(square)*math.Ln2/2) }, 0.04, 0.26, 1)
+	p := interpolate(func(square float64) float64 {
+		return math.Sqrt(square) / math.Tanh(math.Sqrt(square)*math.Ln2/2)
+	}, 0.04, 0.26, 1)
 	r, scale := s.octaves(rate, x)
 	above := s.add(r, s.number(1/p[1]))
 	overwrite(build.VFMADD213PS, above, r, s.number(p[0]/p[1]))
@@ -97,7 +99,9 @@ func (s isa) sinHalf(t value) value {
 func (s isa) erf(x value) value {
 	scaled := func(t float64) float64 { x := 2/t - 2; return math.Erfc(x) * math.Exp(x*x) }
 	t := s.div(s.number(2), s.add(s.abs(x), s.number(2)))
-	centred := s.polynomial(s.sub(t, s.number(0.65)), interpolate(func(u float64) float64 { return scaled(u + 0.65) }, -0.35, 0.35, 7))
+	centred := s.polynomial(s.sub(t, s.number(0.65)), interpolate(func(u float64) float64 {
+		return scaled(u + 0.65)
+	}, -0.35, 0.35, 7))
 	magnitude := s.mulSubFrom(centred, s.exp(-1, s.mul(x, x)), s.number(1))
 	return s.xor(magnitude, s.and(x, s.word(1<<31)))
 }

@@ -43,7 +43,8 @@ func (r strided) advance(by operand.Op) {
 func (s isa) dense() {
 	widest := map[isa]int{avx512: 64, avx2: 16}[s]
 	for lanes := 16; lanes <= widest; lanes += 16 {
-		s.begin(fmt.Sprint("dense", lanes), "func(out, x, w, bias, addend []float32, outs, ins, perOut, perIn, lanes int)")
+		s.begin(fmt.Sprint("dense", lanes),
+			"func(out, x, w, bias, addend []float32, outs, ins, perOut, perIn, lanes int)")
 		n := lanes * 4 / s.bytes
 		out := pointer("out")
 		w := pointer("w")
@@ -256,7 +257,8 @@ func (s isa) spread() {
 		build.MOVLQSX(indexed(sources, offset), first)
 		picks := s.binary(build.VPSUBD, s.load(1, indexed(sources, offset)), s.broadcast(indexed(sources, offset)))
 		whileAtLeast(integer("rows"), 1, func() {
-			s.store(s.binary(build.VPERMPS, picks, s.load(1, operand.Mem{Base: x, Index: first, Scale: 4})), indexed(out, offset))
+			s.store(s.binary(build.VPERMPS, picks, s.load(1, operand.Mem{Base: x, Index: first, Scale: 4})),
+				indexed(out, offset))
 			build.ADDQ(xStride, x)
 			build.ADDQ(outStride, out)
 		})

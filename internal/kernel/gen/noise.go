@@ -56,7 +56,8 @@ func (s isa) threefry(x0, x1 value) (value, value) {
 }
 
 func (s isa) boxMuller(x0, x1 value) [2]value {
-	uniform := s.mulAdd(s.unary(build.VCVTDQ2PS, s.immediate(build.VPSRLD, 9, x0)), s.number(1./(1<<23)), s.number(1./(1<<24)))
+	uniform := s.mulAdd(s.unary(build.VCVTDQ2PS, s.immediate(build.VPSRLD, 9, x0)), s.number(1./(1<<23)),
+		s.number(1./(1<<24)))
 	radius := s.unary(build.VSQRTPS, s.mul(s.log(uniform), s.number(-2)))
 	turns := s.mul(s.unary(build.VCVTDQ2PS, x1), s.number(1./(1<<32)))
 	return [2]value{s.mul(radius, s.sinQuarter(s.sub(s.number(0.25), s.abs(turns)))), s.mul(radius, s.sinHalf(turns))}

@@ -14,7 +14,8 @@ const panel = 8
 // paired emits the kernels of kernel.Packed, for strips of 16 and 32 lanes.
 func (s isa) paired() {
 	for n := 1; n <= 2; n++ {
-		s.begin(fmt.Sprint("paired", 16*n), "func(out, x, packed, bias, addend, scaled []float32, outs, ins, lanes int, norm, unit float32)")
+		s.begin(fmt.Sprint("paired", 16*n),
+			"func(out, x, packed, bias, addend, scaled []float32, outs, ins, lanes int, norm, unit float32)")
 		stride := byteCount(integer("lanes"))
 		x := pointer("x")
 		xStride := duplicate(stride)
@@ -40,7 +41,8 @@ func (s isa) paired() {
 			whileAtLeast(outs, rows, func() {
 				w := duplicate(packed)
 				for _, sum := range s.pairedSums(rows, surplus, newStrided(x, xStride, 3), w) {
-					s.store(overwrite(build.VFMADD213PS, sum, back, s.startSums(1, n, start, stride)[0]), operand.Mem{Base: out})
+					s.store(overwrite(build.VFMADD213PS, sum, back, s.startSums(1, n, start, stride)[0]),
+						operand.Mem{Base: out})
 					build.ADDQ(stride, out)
 				}
 				if rows == panel {
