@@ -87,7 +87,7 @@ def check_tables() -> None:
 def check_times() -> None:
     """float32 days step by 169 s, and float32 Unix times by 128 s."""
     seconds = 1_717_232_400 + 2 * np.arange(200)
-    stamps = [datetime.datetime.fromtimestamp(s, datetime.UTC).isoformat() for s in seconds]
+    stamps = [datetime.datetime.fromtimestamp(int(s), datetime.UTC).isoformat() for s in seconds]
     y = np.arange(200) / 200 + 0.01 * RNG.normal(size=200)
     for run, (written, fed) in {"dates": (stamps, seconds / 86400), "unix": (seconds, seconds)}.items():
         write("times.csv", {"t": written, "y": y})
