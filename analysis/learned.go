@@ -24,7 +24,7 @@ func newLearned(ctx context.Context, m *family.Core, member int, covariates []fl
 	switch {
 	case !m.Stochastic:
 		return nil, setting.Errorf(
-			"the analysis needs a model with noise, and this is a %s model; fit with {model sde}", m.Spec.Kind)
+			"the analysis needs a model with noise, and this one is of the kind %s; fit with {model sde}", m.Spec.Kind)
 	case member < 0 || member >= len(m.Members):
 		return nil, setting.Refusef("{member} must be from 1 to %d", len(m.Members))
 	case m.Equation.Dim > MaxDim:

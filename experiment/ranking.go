@@ -53,7 +53,7 @@ func (s *Sweep) rank(scores []*predict.Scores, failures []error) *Ranking {
 		row.Settings = s.varied[r.point]
 		row.Runs = append(row.Runs, r.name)
 		if failures[i] != nil {
-			row.Failures = append(row.Failures, s.options.Spelling.Sprintf("%s failed: %v", r.name, failures[i]))
+			row.Failures = append(row.Failures, asKey.Sprintf("%s failed: %v", r.name, failures[i]))
 			continue
 		}
 		losses[r.point] = append(losses[r.point], scores[i].Loss())

@@ -159,7 +159,7 @@ func (s *Sweep) RunTask(ctx context.Context, task int) error {
 		return err
 	}
 	save := disk.Save{Sources: []string{s.Data}} // the message may quote a cell
-	unsaved := save.Write(s.dir(s.runs[task])+failedSuffix, []byte(s.options.Spelling.Message(err)))
+	unsaved := save.Write(s.dir(s.runs[task])+failedSuffix, []byte(asKey.Message(err)))
 	return errors.Join(err, unsaved)
 }
 

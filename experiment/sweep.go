@@ -79,7 +79,7 @@ func OpenSweep(path string, o train.Options) (*Sweep, error) {
 	}
 	if s.variesUnscoredMembers() {
 		const reason = "%s: its held-out rows are each predicted by some of the members, so they cannot rank members"
-		return nil, fmt.Errorf(reason+"; use a comparison", path)
+		return nil, fmt.Errorf(reason+"; use nsde compare", path)
 	}
 	return s, nil
 }
@@ -92,11 +92,19 @@ func (s *Sweep) variesUnscoredMembers() bool {
 }
 
 // asKey is how a spec spells a setting.
-func asKey(name setting.Name, value string) string {
+var asKey setting.Spelling = func(name setting.Name, value string) string {
 	if value == "" {
 		return string(name)
 	}
 	return fmt.Sprintf("%s = %s", name, value)
+}
+
+// inSpec words an error about settings as one about the keys of the spec.
+func inSpec(err error) error {
+	if _, named := errors.AsType[*setting.Error](err); named {
+		return errors.New(asKey.Message(err))
+	}
+	return err
 }
 
 func readingKey(s train.Settings) string {
@@ -108,7 +116,7 @@ func newRun(settings train.Settings, point int, varied values) run {
 	text, _ := json.Marshal([]any{settings, zeros(varied)})
 	r := run{name: fmt.Sprintf("run-%.4x", sha256.Sum256(text)), point: point, settings: settings}
 	if err := cmp.Or(refuseZeros(varied), train.Check(settings)); err != nil {
-		r.wrong = errors.New(setting.Spelling(asKey).Message(err))
+		r.wrong = inSpec(err)
 	}
 	return r
 }
@@ -159,7 +167,7 @@ func (s *Sweep) table(ctx context.Context, r run) (t *data.Table, err error) {
 		return s.tables[key], nil
 	}
 	if t, err = s.options.Read(ctx, s.Data, r.settings.ReadOptions()); err != nil {
-		return nil, err
+		return nil, inSpec(err)
 	}
 	dirs, _ := fs.Glob(os.DirFS(s.options.Dir), "run-*") // the pattern is valid
 	for i, name := range dirs {
@@ -228,7 +236,7 @@ func (s *Sweep) Run(ctx context.Context) (*Ranking, error) {
 	ranking := s.rank(scores, failures)
 	earlier, _ := LoadRanking(s.options.Dir)
 	if ranking.Failure() != nil && earlier.Failure() == nil {
-		return nil, fmt.Errorf("every run failed, so the earlier ranking is kept: %w", failures[0])
+		return nil, fmt.Errorf("every run failed, so the earlier ranking is kept: %w", inSpec(failures[0]))
 	}
 	return ranking, rankingFile.WriteJSON(s.options.Dir, ranking)
 }

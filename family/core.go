@@ -79,7 +79,7 @@ func (c *Core) Caveat() string {
 	switch {
 	case !c.Finished():
 		return "the model has not finished training, so its predictions are provisional " +
-			"and its intervals are not calibrated"
+			"and its intervals are not calibrated; resume its run to finish it"
 	case c.Untrained:
 		return "the model has its starting weights, as training never improved on them"
 	}

@@ -155,7 +155,7 @@ func (d *Draft) matchedWidth(baseline, sde model.Spec, count func(model.Spec) (i
 // DrawWeights gives a model its members, with their starting weights.
 func (d *Draft) DrawWeights(c *Core) error {
 	if total := c.Parameters() * d.Settings.Members; total > graph.MaxParameters {
-		const format = "the {members} have %d parameters in all, above the limit of %d"
+		const format = "the members have %d parameters in all, above the limit of %d; lower {members} or {width}"
 		return setting.Refusef(format, total, graph.MaxParameters)
 	}
 	for member := range d.Settings.Members {

@@ -8,6 +8,7 @@ import (
 	"context"
 	"encoding/json"
 	"math/rand/v2"
+	"slices"
 
 	"github.com/nsde/nsde/data"
 	"github.com/nsde/nsde/law"
@@ -118,24 +119,19 @@ func Complements(rows int, tests [][]int) (splits []Split) {
 	return splits
 }
 
-// List is the families that a program knows.
+// List is the families that a program knows, the more particular ones first.
 type List []Family
 
-// For chooses the family that settings ask for, and refuses impossible ones with a [setting.Error].
-func (l List) For(s Settings, custom model.Custom) (chosen Family, err error) {
+// For chooses the first family that claims some settings, and refuses impossible ones with a [setting.Error].
+func (l List) For(s Settings, custom model.Custom) (Family, error) {
 	if err := s.CheckValues(); err != nil {
 		return nil, err
 	}
-	claims := 0
-	for _, f := range l {
-		if f.Claims(s) {
-			chosen = f
-			claims++
-		}
-	}
-	if claims != 1 {
+	first := slices.IndexFunc(l, func(f Family) bool { return f.Claims(s) })
+	if first < 0 {
 		return nil, setting.Refusef("say either {target}, for a table, or {state}, for a time series")
 	}
+	chosen := l[first]
 	if err := s.checkTogether(custom); err != nil {
 		return nil, err
 	}

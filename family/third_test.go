@@ -11,6 +11,7 @@ import (
 
 	"github.com/nsde/nsde/data"
 	"github.com/nsde/nsde/data/datatest"
+	"github.com/nsde/nsde/experiment"
 	"github.com/nsde/nsde/export"
 	"github.com/nsde/nsde/family"
 	"github.com/nsde/nsde/graph"
@@ -135,12 +136,14 @@ func must[T any](value T, err error) T {
 
 func TestAThirdFamilyNeedsNoChangeElsewhere(t *testing.T) {
 	defer func(known family.List) { predict.Families = known }(predict.Families)
-	predict.Families = family.List{medians{}}
+	predict.Families = append(family.List{medians{}}, predict.Families...)
 
 	rows := datatest.Table(1, 5000, func(rng *rand.Rand) []float64 { return []float64{rng.ExpFloat64()} }, "y")
 	o := train.Options{Dir: t.TempDir(), KeepRows: true}
 	must(train.Fit(t.Context(), rows, train.Settings{Target: []string{"y"}, Loss: "median"}, o))
+	contest := experiment.Contest{Models: []string{model.SDE}, Splits: [][]int{{0, 1, 2}}}
 	further := must(train.Resume(t.Context(), rows, 40, o))
+	must(experiment.Compare(t.Context(), rows, further.Settings, contest, train.Options{}))
 	must(report.Write(t.Context(), o.Dir, "", predict.Options{}))
 	path := filepath.Join(t.TempDir(), "model.safetensors")
 	must(0, export.Safetensors(path, further.Model))

@@ -15,7 +15,7 @@ type Noise interface {
 	Normals(dim int) int
 }
 
-// NoiseBounds returns λ0 and λ1 with λ0·I ≤ g·gᵀ ≤ λ1·I at every state. They follow from the
+// NoiseBounds returns λ0 and λ1 with λ0·I ≤ g·gᵀ ≤ λ1·I wherever g is defined. They follow from the
 // range that each entry of the noise's own graph can take, so no form states them a second time.
 func (e Equation) NoiseBounds(w Weights) (lambda0, lambda1 float64) {
 	diagonals := 0

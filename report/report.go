@@ -118,7 +118,7 @@ func (p *page) run(dir, dataPath string, o predict.Options) error {
 	}
 	analysed, err := analysis.AnalyzeContext(p.ctx, r.Model, analysis.Request{})
 	if err != nil { // as for a baseline, which has no noise; the rest of the page still holds
-		p.After = []prose.Section{{Title: "No analysis", Text: []string{err.Error()}}}
+		p.After = []prose.Section{{Title: "No analysis", Text: []string{o.Spelling.Message(err)}}}
 	} else {
 		p.After = prose.Analysis(r.Model, analysed)
 	}

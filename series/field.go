@@ -21,7 +21,7 @@ type Local struct {
 
 func (m *Model) needPaths(what string) error {
 	if !m.Stochastic {
-		return fmt.Errorf("%s needs an SDE, and this is a %s model", what, m.Spec.Kind)
+		return fmt.Errorf("%s needs an SDE, and this model is of the kind %s", what, m.Spec.Kind)
 	}
 	return nil
 }

@@ -25,7 +25,7 @@ var Family family.Family = timeSeries{}
 type timeSeries struct{}
 
 func (timeSeries) Name() string                  { return "series" }
-func (timeSeries) Claims(s family.Settings) bool { return len(s.State) > 0 }
+func (timeSeries) Claims(s family.Settings) bool { return len(s.State) > 0 && len(s.Target) == 0 }
 func (timeSeries) ScoresWholeEnsemble() bool     { return true }
 
 func (timeSeries) Check(s family.Settings, _ model.Custom) error {

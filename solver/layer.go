@@ -2,6 +2,7 @@ package solver
 
 import (
 	"errors"
+	"fmt"
 
 	"gorgonia.org/tensor"
 
@@ -42,8 +43,12 @@ func NewLayer(e SDE) (*Layer, error) {
 	if e.Diffusion != nil {
 		equation.Noise = model.GivenNoise{Field: e.Diffusion}
 	}
-	if e.Scheme.Step == nil {
+	switch {
+	case e.Scheme.Step != nil:
+	case e.Scheme.Name == "":
 		e.Scheme = Euler
+	default:
+		return nil, fmt.Errorf("the scheme %s has no Step", e.Scheme.Name)
 	}
 	body := func(g *graph.Graph, x *graph.Node) *graph.Node {
 		return Dynamics{Graph: g, Equation: equation, H: g.Constant(e.Horizon / float64(e.Steps))}.Solve(e.Scheme, x)

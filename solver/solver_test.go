@@ -270,3 +270,8 @@ func TestAStepOfSizeZeroChangesNothing(t *testing.T) {
 		t.Errorf("%v became %v", start, end)
 	}
 }
+
+func TestASchemeNeedsAStep(t *testing.T) {
+	_, err := NewLayer(SDE{Dim: 1, Drift: times(-1), Horizon: 1, Steps: 1, Scheme: Scheme{Name: "heun"}})
+	expect.Refused(t, err, "heun has no Step")
+}

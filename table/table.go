@@ -23,7 +23,7 @@ var Family family.Family = tables{}
 type tables struct{}
 
 func (tables) Name() string                  { return "table" }
-func (tables) Claims(s family.Settings) bool { return len(s.Target) > 0 }
+func (tables) Claims(s family.Settings) bool { return len(s.Target) > 0 && len(s.State) == 0 }
 func (tables) ScoresWholeEnsemble() bool     { return false }
 
 func (tables) Check(s family.Settings, custom model.Custom) error {

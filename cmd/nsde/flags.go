@@ -55,7 +55,7 @@ func (f modelFlags) load(out *console) (*predict.Model, error) {
 
 // sampleFlag is that of a command that needs rows of the training data.
 type sampleFlag struct {
-	TrainingData string `name:"data" placeholder:"FILE" help:"The training data, if they have moved."`
+	TrainingData string `name:"data" placeholder:"FILE" help:"${training_data}"`
 }
 
 // find reads the data if the flag names them. Otherwise the model finds them when it needs them.

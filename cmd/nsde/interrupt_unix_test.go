@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/nsde/nsde/checkpoints"
+	"github.com/nsde/nsde/internal/expect"
 )
 
 // startAndAwaitSave returns once the command has written a new checkpoint.
@@ -172,6 +173,7 @@ func TestEveryCommandAnswersASignal(t *testing.T) {
 }
 
 func TestOutputEndsWithAWholeLine(t *testing.T) {
+	expect.Slow(t)
 	s := newShell(t)
 	s.run(quickFit + "run")
 	rows := "x1,x2\n" + strings.Repeat("0.25,0.5\n", streamRows)

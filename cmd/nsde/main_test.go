@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"github.com/nsde/nsde/data/datatest"
+	"github.com/nsde/nsde/internal/expect"
 )
 
 // The tests run this binary again, as the command.
@@ -198,9 +199,7 @@ func TestSeriesCommands(t *testing.T) {
 }
 
 func TestDemoEndsWithItsReport(t *testing.T) {
-	if testing.Short() {
-		t.Skip("trains a model in full")
-	}
+	expect.Slow(t)
 	s := newShell(t)
 	var result struct {
 		MeanError float64 `json:"mean_error"`
@@ -375,5 +374,21 @@ func TestSweepSkipsWhatIsDoneAndSurvivesFailures(t *testing.T) {
 	if text := s.run("sweep sweep.toml --out sweep"); strings.Contains(text, "failed") ||
 		!os.SameFile(before, must(os.Stat(checkpoint))) || !strings.Contains(s.read("sweep/report.html"), "0.01") {
 		t.Error("the finished run was done again, or the new one was not")
+	}
+}
+
+func TestEachFrontEndWordsSettingsItsOwnWay(t *testing.T) {
+	s := newShell(t)
+	s.run("fit table.csv --target y --model linear --epochs 1 --out run")
+	s.run("report run")
+	if !strings.Contains(s.read("run/report.html"), "fit with --model sde") {
+		t.Error("the report does not name the flag")
+	}
+	s.write("mark.toml", "data = 'table.csv'\ntarget = 'y'\ndecimal = 'x'\n")
+	s.refused("sweep mark.toml --out mark", ": decimal is point or comma")
+	s.write("log.toml", "data = 'table.csv'\ntarget = 'y'\nlog = 'x1'\n")
+	s.refused("sweep log.toml --out log", "every run")
+	if ranking := s.read("log/sweep.json"); !strings.Contains(ranking, "as log needs") {
+		t.Errorf("the ranking is %s", ranking)
 	}
 }

@@ -61,6 +61,7 @@ var libraryFlags = map[string]flagText{
 
 // longHelp has the texts that are too long for a struct tag.
 var longHelp = kong.Vars{
+	"training_data":       "The data that the model was fitted on, if they have moved; - is standard input.",
 	"analyze_horizon":     "Time allowed. Default: 1 for a table; for a series, long enough to settle.",
 	"analyze_covariates":  "Values of a series' covariates. Default: their means.",
 	"bench_workloads":     "JSON list of workloads: name, d, width, depth, steps, batch, paths and noise.",

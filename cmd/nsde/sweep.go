@@ -72,7 +72,7 @@ func (c sweepCommand) Run(ctx context.Context, out *console) error {
 func (c sweepCommand) stopped(out *console, by interruption) string {
 	if c.Task != nil && by.warnsOfTimeLimit() {
 		if err := experiment.Requeue(c.Spec, c.computeFlags.options(out)); err != nil {
-			out.notify(err.Error())
+			out.notify(spelling.Message(err))
 		}
 	}
 	return "the same command goes on where it stopped"

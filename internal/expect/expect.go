@@ -23,10 +23,10 @@ func Refused(t testing.TB, err error, mention string) {
 	}
 }
 
-// Slow marks a test that trains a model in full.
+// Slow marks a test that is too long for the portable kernels and the race detector.
 func Slow(t testing.TB) {
 	t.Helper()
 	if testing.Short() {
-		t.Skip("trains a model in full")
+		t.Skip("takes long")
 	}
 }
