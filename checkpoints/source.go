@@ -26,23 +26,10 @@ func PlaceOf(path, dir string) DataPlace {
 		place.Path = absolute
 	}
 	// Links are resolved, since .. leaves the real folder.
-	if relative, err := filepath.Rel(realPath(dir), realPath(path)); err == nil {
+	if relative, err := filepath.Rel(disk.RealPath(dir), disk.RealPath(path)); err == nil {
 		place.FromRun = filepath.ToSlash(relative)
 	}
 	return place
-}
-
-func realPath(path string) string {
-	if absolute, err := filepath.Abs(path); err == nil {
-		path = absolute
-	}
-	if real, err := filepath.EvalSymlinks(path); err == nil {
-		return real
-	}
-	if parent := filepath.Dir(path); parent != path {
-		return filepath.Join(realPath(parent), filepath.Base(path))
-	}
-	return path
 }
 
 // RecordedPlace reads a run's [DataPlace], which is empty if it has none.
@@ -60,7 +47,7 @@ func (p DataPlace) Candidates(dir string) (paths []string) {
 	}
 	for _, path := range []string{p.Path, filepath.FromSlash(p.FromRun)} {
 		if path != "" && !filepath.IsAbs(path) {
-			paths = append(paths, filepath.Join(realPath(dir), path))
+			paths = append(paths, filepath.Join(disk.RealPath(dir), path))
 		}
 	}
 	return slices.Compact(paths)

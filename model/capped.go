@@ -48,7 +48,7 @@ func (c Capped) Bound(w Weights) Bound {
 	var linear, last mat.Dense
 	linear.Mul(mix, mix.T())
 	linear.Scale(-0.25, &linear)
-	linear.Add(&linear, identity(turn.RawMatrix().Rows, c.Growth))
+	linear.Add(&linear, Identity(turn.RawMatrix().Rows, c.Growth))
 	linear.Add(&linear, turn.T())
 	linear.Sub(&linear, turn)
 	last.Sub(mix, first)

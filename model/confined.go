@@ -51,9 +51,9 @@ func wall(g *graph.Graph, x, within *graph.Node) *graph.Node {
 
 // wallTerm is the wall plus a matrix that acts on the clamped state. Clamping is a layer with slopes in [0, 1].
 func wallTerm(d int, onClamped *mat.Dense) Term {
-	last := identity(d, wallStrength)
+	last := Identity(d, wallStrength)
 	last.Add(last, onClamped)
-	return Term{Linear: identity(d, -wallStrength), Layers: []*mat.Dense{identity(d, 1), last}, High: 1}
+	return Term{Linear: Identity(d, -wallStrength), Layers: []*mat.Dense{Identity(d, 1), last}, High: 1}
 }
 
 // scaled multiplies each output of a term by its DriftScale, in place.
@@ -125,6 +125,6 @@ func (d Walled) At(g *graph.Graph, x, covariates *graph.Node) *graph.Node {
 func (d Walled) Bound(w Weights) Bound {
 	dim := len(d.Middle)
 	b := d.Inside.Bound(w)
-	b.Terms = append(b.Terms, d.scaled(wallTerm(dim, identity(dim, 0))))
+	b.Terms = append(b.Terms, d.scaled(wallTerm(dim, Identity(dim, 0))))
 	return b
 }

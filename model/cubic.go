@@ -67,5 +67,5 @@ func (c Cubic) Bound(w Weights) Bound {
 			slopes[j] += math.Abs(coefficients.At(m, j)) * degree * math.Pow(largest, degree-1)
 		}
 	}
-	return Bound{Terms: []Term{{Linear: identity(d, 0), Slopes: slopes}}}
+	return Bound{Terms: []Term{{Linear: Identity(d, 0), Slopes: slopes}}}
 }

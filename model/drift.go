@@ -49,8 +49,8 @@ func (w Weights) acting(name string, inputs int) *mat.Dense {
 	return mat.DenseCopyOf(m.Slice(0, inputs, 0, m.RawMatrix().Cols).T())
 }
 
-// identity is a times the d×d identity.
-func identity(d int, a float64) *mat.Dense {
+// Identity is a times the d×d identity.
+func Identity(d int, a float64) *mat.Dense {
 	m := mat.NewDense(d, d, nil)
 	for j := range d {
 		m.Set(j, j, a)
@@ -78,7 +78,7 @@ func (n Network) At(g *graph.Graph, x, covariates *graph.Node) *graph.Node {
 // Bound implements [Drift].
 func (n Network) Bound(w Weights) Bound {
 	activation := activations[n.Activation]
-	term := Term{Linear: identity(n.Dim, 0), Low: activation.low, High: activation.high}
+	term := Term{Linear: Identity(n.Dim, 0), Low: activation.low, High: activation.high}
 	inputs := n.Dim
 	for layer := range n.Depth {
 		term.Layers = append(term.Layers, w.acting(hiddenName(n.Name, layer)+".weight", inputs))

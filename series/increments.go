@@ -70,11 +70,6 @@ func (r regression) span(state int) (low, high float64) {
 	return low, high
 }
 
-// ridge is a times the d×d identity.
-func ridge(d int, a float64) *mat.Dense {
-	return mat.DenseCopyOf(mat.NewDiagDense(d, slices.Repeat([]float64{a}, d)))
-}
-
 // measureIncrements fills in the model's scales and its timing.
 func measureIncrements(info family.Info, rows Transitions, training []int32, own *stored) (*increments, error) {
 	d := len(info.Targets)
@@ -89,7 +84,7 @@ func measureIncrements(info family.Info, rows Transitions, training []int32, own
 	m := &increments{longGap: gaps[n*9/10]}
 
 	sample := regression{info: info, rows: rows, training: training, gap: gap}
-	normal := ridge(inputs+1, 1e-3)
+	normal := model.Identity(inputs+1, 1e-3)
 	projected := mat.NewDense(inputs+1, d, nil)
 	sample.eachBlock(func(_ int, design, moves *mat.Dense) {
 		var square, product mat.Dense
@@ -177,7 +172,7 @@ func cubicFit(design, moves *mat.Dense) (basis []float64, slope float64, err err
 		}
 		return out
 	}
-	gram := mat.NewSymDense(len(terms), ridge(len(terms), 1e-3).RawMatrix().Data)
+	gram := mat.NewSymDense(len(terms), model.Identity(len(terms), 1e-3).RawMatrix().Data)
 	projected := mat.NewDense(len(terms), d, nil)
 	var total float64
 	for row := 0; row < n; row += stride {

@@ -74,24 +74,14 @@ func newFileIn(unusedPath string) (fs.FileInfo, error) {
 // reaching anyone who cannot read source. A closed folder above source hides it too,
 // unless it hides both.
 func audience(source, path string, group int) fs.FileMode {
-	source = resolved(source)
-	folder := resolved(filepath.Dir(path))
+	source = RealPath(source)
+	folder := RealPath(filepath.Dir(path))
 	allowed := admitted(source, readable, group)
 	for above := filepath.Dir(source); !holdsPath(above, folder) && above != source; above = filepath.Dir(above) {
 		allowed &= admitted(above, searchable, group)
 		source = above
 	}
 	return allowed
-}
-
-func resolved(path string) string {
-	if absolute, err := filepath.Abs(path); err == nil {
-		path = absolute
-	}
-	if real, err := filepath.EvalSymlinks(path); err == nil {
-		path = real
-	}
-	return path
 }
 
 func holdsPath(folder, path string) bool {

@@ -94,3 +94,17 @@ func ReadJSON(path string, value any) error {
 	}
 	return nil
 }
+
+// RealPath makes a path absolute, and resolves the links in as much of it as exists.
+func RealPath(path string) string {
+	if absolute, err := filepath.Abs(path); err == nil {
+		path = absolute
+	}
+	if real, err := filepath.EvalSymlinks(path); err == nil {
+		return real
+	}
+	if parent := filepath.Dir(path); parent != path {
+		return filepath.Join(RealPath(parent), filepath.Base(path))
+	}
+	return path
+}
