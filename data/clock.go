@@ -232,8 +232,11 @@ type Disorder struct {
 // FindDisorder looks, for evenly spaced rows, for times that run backwards or are shuffled, and returns
 // nil if there are none. It does not look at the named columns, nor at those in [Clock.Ignore].
 func (c Clock) FindDisorder(t *Table, except []string) (found *Disorder) {
+	if c.Time != "" {
+		return nil
+	}
 	series, err := c.seriesOf(t)
-	if c.Time != "" || err != nil {
+	if err != nil {
 		return nil
 	}
 	for _, columns := range t.likelyClocks(slices.Concat(except, c.Ignore)) {

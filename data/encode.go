@@ -142,11 +142,12 @@ func (f Feature) codes(t *Table, c *Column) ([]float64, error) {
 	exact := map[string]float64{"": math.NaN()}
 	alike := map[string]float64{}
 	for code, level := range f.Levels {
-		_, ambiguous := alike[matchKey(level)]
+		key := matchKey(level)
+		_, ambiguous := alike[key]
 		exact[level] = float64(code)
-		alike[matchKey(level)] = float64(code)
+		alike[key] = float64(code)
 		if ambiguous {
-			alike[matchKey(level)] = math.NaN()
+			alike[key] = math.NaN()
 		}
 	}
 	codes := make([]float64, t.Rows)

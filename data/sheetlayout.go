@@ -233,16 +233,17 @@ func (s *sheetScan) endCell() {
 	if s.hasFormula && !s.isZero {
 		s.zerosAreUnsaved = false
 	}
+	isNumber := s.storedType == "" || s.storedType == "n"
 	kind := plainCell
 	switch {
 	case s.hasFormula && (!s.hasValue || s.isEmpty && s.storedType != "str"):
 		kind = unsavedFormula
 	case s.storedType == "b":
 		kind = truthCell
-	case s.storedType == "" || s.storedType == "n":
+	case isNumber:
 		kind = s.styleKind()
 	}
-	if isNumber := s.storedType == "" || s.storedType == "n"; !s.isEmpty && (isNumber || s.styleKind() == percentCell) {
+	if !s.isEmpty && (isNumber || s.styleKind() == percentCell) {
 		s.countPercent(s.styleKind() == percentCell)
 	}
 	if kind == percentCell {

@@ -110,10 +110,13 @@ func Compare(ctx context.Context, t *data.Table, s train.Settings, c Contest, o 
 
 // runsIn lists the folders in which a comparison may have runs.
 func runsIn(dir string) (dirs []string) {
-	entries, _ := os.ReadDir(dir) // a new folder has none
+	if !settingsFile.In(dir) {
+		return nil
+	}
+	entries, _ := os.ReadDir(dir) // locking it names any fault
 	for _, entry := range entries {
 		kind, _, _ := strings.Cut(entry.Name(), "-")
-		if slices.Contains(model.Kinds, kind) && settingsFile.In(dir) {
+		if slices.Contains(model.Kinds, kind) {
 			dirs = append(dirs, filepath.Join(dir, entry.Name()))
 		}
 	}

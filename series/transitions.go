@@ -65,9 +65,10 @@ func (m *Model) Queries(t *data.Table, r family.Request) (*family.Rows, error) {
 // Labelled implements [family.Model].
 func (m *Model) Labelled(t *data.Table) (*family.Rows, error) {
 	clock := m.Timing.Clock
-	d := clock.FindDisorder(t, slices.Concat(m.Targets, m.Inputs).Names())
-	if d != nil && !m.CellsAsStored { // a run of format 1 may have been fitted on them
-		return nil, fmt.Errorf("%s: the rows run backwards in %s; sort them, oldest first", d.Place, d.Columns)
+	if !m.CellsAsStored { // a run of format 1 may have been fitted on rows that run backwards
+		if d := clock.FindDisorder(t, slices.Concat(m.Targets, m.Inputs).Names()); d != nil {
+			return nil, fmt.Errorf("%s: the rows run backwards in %s; sort them, oldest first", d.Place, d.Columns)
+		}
 	}
 	rows, dated, err := findTransitions(m.Core, clock, t)
 	if err == nil && dated != m.Timing.Dated {
