@@ -16,12 +16,13 @@ import (
 // ẋ = f(x) + L(x)·u from x to y, where L is the lower-triangular root of g·gᵀ.
 type Action struct {
 	// Lower ≤ I_T ≤ Action ≤ Upper. Action is that of the best path found, and Upper
-	// that of the straight line. Gramian is an estimate, exact for a linear system.
+	// that of the straight line, if the noise can follow it. Gramian is an estimate, exact for a linear system.
 	Lower   float64 `json:"lower"`
 	Gramian Figure  `json:"gramian"`
 	Action  float64 `json:"action"`
 	Upper   Figure  `json:"upper"`
-	// Converged says that the search ended, and that a finer path changed the action by under 0.1%.
+	// Converged says that the search ended, and that a finer path changed the action by under 0.1%,
+	// or by under 0.5% where the noise is singular or the end is not all given.
 	Converged bool `json:"converged"`
 
 	// Path has the state at each of Times, and Control has u midway between them.
@@ -73,6 +74,13 @@ func (s *System) Action(x, y []float64, horizon float64) (*Action, error) {
 	l, err := s.linearise(x, horizon)
 	if err != nil {
 		return nil, err
+	}
+	singular, err := s.isSingular(slices.Concat(x, y))
+	if err != nil {
+		return nil, err
+	}
+	if singular || s.Hidden > 0 {
+		return shooting{s, horizon, s.dim - s.Hidden}.solve(l, y)
 	}
 	search := descent{System: s, horizon: horizon, rule: searchRule}
 	return search.solve(l, y, l.costate(y), floats.Distance(y, l.end(), 2))

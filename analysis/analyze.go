@@ -78,7 +78,9 @@ type specialist interface {
 	coordinates() coordinates
 	// state standardises one that a setting gives.
 	state(a *analyst, name setting.Name, values []float64) ([]float64, error)
-	// analyse fills in the result, with at least one pair.
+	// covariates completes the encoded ones to those of the equation.
+	covariates(encoded []float32) []float32
+	// analyse fills in the result.
 	analyse(a *analyst, r Request) error
 	// checkModel is nil for a family that has no [Check].
 	checkModel(ctx context.Context) (*Check, error)
@@ -102,6 +104,8 @@ type analyst struct {
 	options     predict.Options
 	member      int
 	coordinates coordinates
+	// restore converts a state to the data's units.
+	restore func(x []float64) []float64
 	// timeUnit is the model's unit of time in the data's.
 	timeUnit float64
 }
@@ -129,7 +133,7 @@ func newAnalyst(ctx context.Context, m *predict.Model, request Request) (*analys
 	if err := cmp.Or(request.check(), own.check(request)); err != nil {
 		return nil, err
 	}
-	covariates := make([]float32, m.Equation.Covariates)
+	covariates := make([]float32, m.Inputs.Width())
 	if request.Covariates != nil {
 		codes, err := m.Inputs.Named(request.Covariates)
 		if err != nil {
@@ -142,9 +146,10 @@ func newAnalyst(ctx context.Context, m *predict.Model, request Request) (*analys
 		options:     m.Options,
 		member:      request.Member,
 		coordinates: own.coordinates(),
+		restore:     own.coordinates().restore,
 		timeUnit:    1,
 	}
-	a.System, err = newLearned(ctx, m.Core, request.Member, covariates)
+	a.System, err = newLearned(ctx, m.Core, request.Member, own.covariates(covariates))
 	return a, err
 }
 
@@ -177,7 +182,10 @@ func AnalyzeContext(ctx context.Context, m *predict.Model, request Request) (*Re
 		ratios = append(ratios, p.Action.Action/p.Lower)
 	}
 	slices.Sort(ratios)
-	a.Tightness = Figure(ratios[len(ratios)/2])
+	a.Tightness = unknown
+	if len(ratios) > 0 {
+		a.Tightness = Figure(ratios[len(ratios)/2])
+	}
 	return a.Result, nil
 }
 
@@ -193,7 +201,7 @@ func (a *analyst) pair(action *Action, err error) (Pair, error) {
 	}
 	floats.Scale(a.timeUnit, action.Times)
 	for k, x := range action.Path {
-		action.Path[k] = a.coordinates.restore(x)
+		action.Path[k] = a.restore(x)
 	}
 	for _, u := range action.Control {
 		floats.Scale(1/math.Sqrt(a.timeUnit), u)

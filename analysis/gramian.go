@@ -30,20 +30,11 @@ func (s *System) mostSegments() int { return min(1<<14, max(64, gridBudget/s.dim
 
 // integrate follows ẋ = f(x) by the classical Runge–Kutta method.
 func (s *System) integrate(x []float64, horizon float64, steps int) ([]float64, error) {
-	h := horizon / float64(steps)
 	flow := slices.Clone(x)
-	probe := make([]float64, len(x))
 	for range steps {
-		x := flow[len(flow)-len(x):]
-		next := slices.Clone(x)
-		copy(probe, x)
-		for stage, weight := range []float64{1, 2, 2, 1} {
-			f, _, err := s.at(probe)
-			if err != nil {
-				return nil, err
-			}
-			floats.AddScaled(next, h*weight/6, f)
-			floats.AddScaledTo(probe, x, h*[]float64{0.5, 0.5, 1, 0}[stage], f)
+		next, err := s.flowed(flow[len(flow)-len(x):], horizon/float64(steps))
+		if err != nil {
+			return nil, err
 		}
 		flow = append(flow, next...)
 	}
@@ -117,14 +108,15 @@ func (l *linearised) gramian() *mat.SymDense {
 	return mat.NewSymDense(l.dim, l.gramians[len(l.gramians)-1].RawMatrix().Data)
 }
 
-// costate is Q⁻¹(y − φ) at the end, or nil if Q is singular.
+// costate is Q⁻¹(y − φ) at the end, or nil if Q is singular. It is zero for the coordinates that y lacks.
 func (l *linearised) costate(y []float64) []float64 {
 	var factor mat.Cholesky
-	p := mat.NewVecDense(l.dim, floats.SubTo(make([]float64, l.dim), y, l.end()))
-	if !factor.Factorize(l.gramian()) || factor.SolveVecTo(p, p) != nil || math.IsNaN(mat.Sum(p)) {
+	costate := make([]float64, l.dim)
+	p := mat.NewVecDense(len(y), floats.SubTo(costate[:len(y)], y, l.end()[:len(y)]))
+	if !factor.Factorize(l.gramian().SliceSym(0, len(y))) || factor.SolveVecTo(p, p) != nil || math.IsNaN(mat.Sum(p)) {
 		return nil
 	}
-	return p.RawVector().Data
+	return costate
 }
 
 // optimalPath is the cheapest path of the linearised system to y, which has this

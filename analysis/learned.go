@@ -8,7 +8,6 @@ import (
 	"github.com/nsde/nsde/family"
 	"github.com/nsde/nsde/graph"
 	"github.com/nsde/nsde/internal/engine"
-	"github.com/nsde/nsde/model"
 	"github.com/nsde/nsde/setting"
 )
 
@@ -33,18 +32,18 @@ func newLearned(ctx context.Context, m *family.Core, member int, covariates []fl
 	}
 	d := m.Equation.Dim
 	own := learned{dim: d, weights: m.Members[member], covariates: covariates}
-	own.factored = atState(m, 0, func(g *graph.Graph, f *graph.Node, root model.Root, _ *graph.Node) *graph.Node {
-		return g.Join(f, root.Entries())
+	own.factored = atState(m, 0, func(g *graph.Graph, f *graph.Node, root graph.Matrix, _ *graph.Node) *graph.Node {
+		return g.Join(f, root.Value)
 	})
-	own.steered = atState(m, d, func(g *graph.Graph, f *graph.Node, root model.Root, u *graph.Node) *graph.Node {
-		return g.Add(f, root.Times(u))
+	own.steered = atState(m, d, func(g *graph.Graph, f *graph.Node, root graph.Matrix, u *graph.Node) *graph.Node {
+		return g.Add(f, g.Product(root, graph.Vector(u)).Value)
 	})
 	return (&System{dim: d, fields: own}).WithContext(ctx), nil
 }
 
 // atState runs a function of f and the root of g·gᵀ. Its input is a state, its covariates and some controls.
 func atState(
-	m *family.Core, controls int, body func(g *graph.Graph, f *graph.Node, root model.Root, u *graph.Node) *graph.Node,
+	m *family.Core, controls int, body func(g *graph.Graph, f *graph.Node, root graph.Matrix, u *graph.Node) *graph.Node,
 ) *engine.Pool[float32] {
 	e := m.Equation
 	rollout := graph.Rollout{Inputs: e.Dim + e.Covariates + controls}
@@ -93,10 +92,9 @@ func (s learned) at(states []float64) (drift []float64, noise roots, err error) 
 				noise.entries[i*d+j] = float64(entries[j])
 				continue
 			}
-			for below, v := range entries[:d-j] { // they come by columns
-				noise.entries[(i*d+j+below)*d+j] = float64(v)
+			for k, v := range entries[graph.Triangle(j):][:j+1] {
+				noise.entries[(i*d+j)*d+k] = float64(v)
 			}
-			entries = entries[d-j:]
 		}
 	}
 	return drift, noise, nil

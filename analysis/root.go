@@ -53,15 +53,21 @@ func (r roots) logDet(state int) (total float64) {
 	return total
 }
 
-// covariance is L·Lᵀ.
-func (r roots) covariance(state int) *mat.Dense {
+// matrix is L.
+func (r roots) matrix(state int) *mat.Dense {
 	root := mat.NewDense(r.dim, r.dim, nil)
-	a := new(mat.Dense)
 	for i := range r.dim {
 		before, on := r.row(state, i)
 		copy(root.RawRowView(i), before)
 		root.Set(i, i, on)
 	}
+	return root
+}
+
+// covariance is L·Lᵀ.
+func (r roots) covariance(state int) *mat.Dense {
+	root := r.matrix(state)
+	a := new(mat.Dense)
 	a.Mul(root, root.T())
 	return a
 }

@@ -8,9 +8,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/nsde/nsde/data"
-	"github.com/nsde/nsde/graph"
-	"github.com/nsde/nsde/model"
+	"github.com/nsde/nsde/family"
 	"github.com/nsde/nsde/series"
 	"github.com/nsde/nsde/setting"
 )
@@ -48,24 +46,29 @@ func (m timeSeries) state(a *analyst, name setting.Name, values []float64) ([]fl
 	if len(values) != len(m.Targets) {
 		return nil, a.coordinates.wrongLength(name, values)
 	}
-	return a.coordinates.standardise(name, values)
+	columns, err := a.coordinates.standardise(name, values)
+	if err != nil {
+		return nil, err
+	}
+	return m.Coordinates(columns), nil
 }
 
-func (m timeSeries) standardised(codes data.Codes) (states []float64) {
-	for row := range codes[0] {
-		states = append(states, graph.Convert[float64](m.Targets.Append(nil, codes, row))...)
-	}
-	return states
-}
+func (m timeSeries) covariates(encoded []float32) []float32 { return m.AtRest(encoded) }
 
 func (m timeSeries) analyse(a *analyst, request Request) error {
 	a.timeUnit = m.Architecture.Scales.TimeUnit
-	a.TimeUnit = m.Timing.Unit()
-	states := m.standardised(series.TransitionsOf(m.Sample.Overview.Thin(100)).From)
+	a.TimeUnit = m.Unit()
+	a.restore = m.Columns
+	a.Hidden = a.dim - m.Measured()
+	var states []float64
+	sample := series.TransitionsOf(m.Sample.Overview.Thin(100))
+	for row := range sample.Len() {
+		states = append(states, m.Coordinates(m.Standardised(sample.From, row))...)
+	}
 	if err := a.observeAlong(states, m.Timing.MaxStep/a.timeUnit, 1); err != nil {
 		return err
 	}
-	if err := a.findStableStates(states, &m.Architecture.Scales); err != nil {
+	if err := a.findStableStates(states, m.Spans); err != nil {
 		return err
 	}
 	relaxation := m.Timing.Relaxation
@@ -93,27 +96,29 @@ func (a *analyst) transitions(horizon float64) (err error) {
 }
 
 func (m timeSeries) heldOutTransitions(a *analyst, rows series.Transitions) error {
-	d := a.dim
-	from := m.standardised(rows.From)
-	to := m.standardised(rows.Targets)
-	suspicion := make([]float64, rows.Len())
-	for row := range suspicion {
-		for j, scale := range m.Architecture.Scales.NoiseScale {
-			move := (to[row*d+j] - from[row*d+j]) / scale
-			suspicion[row] += move * move / rows.Gap[row]
-		}
+	moves, err := m.Moves(a.ctx, rows, a.member)
+	if err != nil {
+		return err
 	}
-	return a.rowPairs(rows.Rows, suspicion, func(row int) (Pair, error) {
+	suspicion := make([]float64, len(moves))
+	lines := make([]float64, len(moves))
+	for i, move := range moves {
+		for j, scale := range m.Architecture.Scales.NoiseScale {
+			suspicion[i] += math.Pow((move.To[j]-move.From[j])/scale, 2) / move.Time
+		}
+		lines[i] = float64(move.Line)
+	}
+	return a.rowPairs(&family.Rows{Line: lines}, suspicion, func(i int) (Pair, error) {
 		own, fields := *a.System, a.fields.(learned)
-		fields.covariates = m.Inputs.Append(nil, rows.Inputs, row)
+		fields.covariates = moves[i].Covariates
 		own.fields = fields
-		return a.pair(own.Action(from[row*d:][:d], to[row*d:][:d], rows.Gap[row]/a.timeUnit))
+		return a.pair(own.Action(moves[i].From, moves[i].To, moves[i].Time/a.timeUnit))
 	})
 }
 
 // findStableStates runs Newton's method from each of the states, and keeps the zeros
 // that the most of them reach.
-func (a *analyst) findStableStates(states []float64, scales *model.Scales) error {
+func (a *analyst) findStableStates(states []float64, spans func(x []float64) bool) error {
 	d := a.dim
 	a.Stable = []StableState{}
 	states = slices.Clone(states)
@@ -144,16 +149,15 @@ func (a *analyst) findStableStates(states []float64, scales *model.Scales) error
 			continue
 		}
 		slowest := math.Inf(-1)
-		inside := true
-		for j, value := range eigen.Values(nil) {
+		inside := spans(x)
+		for _, value := range eigen.Values(nil) {
 			slowest = max(slowest, real(value))
-			inside = inside && scales.Spans(j, x[j])
 		}
 		known := slices.IndexFunc(a.Stable, func(s StableState) bool { return floats.Distance(s.x, x, 2) < 0.02 })
 		if known >= 0 {
 			a.Stable[known].votes++
 		} else if slowest < 0 && inside {
-			a.Stable = append(a.Stable, StableState{a.coordinates.restore(x), -a.timeUnit / slowest, x, 1})
+			a.Stable = append(a.Stable, StableState{a.restore(x), -a.timeUnit / slowest, x, 1})
 		}
 	}
 	slices.SortStableFunc(a.Stable, func(s, t StableState) int { return t.votes - s.votes })

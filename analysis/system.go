@@ -10,7 +10,6 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/diff/fd"
 	"gonum.org/v1/gonum/floats"
@@ -45,11 +44,13 @@ func (f Figure) String() string {
 
 var unknown = Figure(math.NaN())
 
-// System is an Itô equation dX = f(X) dt + g(X) dW with a nonsingular a = g·gᵀ.
+// System is an Itô equation dX = f(X) dt + g(X) dW. Its a = g·gᵀ may be singular.
 type System struct {
 	// Lambda1 ≥ the eigenvalues of a and Growth ≥ ⟨f(x) − f(x′), x − x′⟩/|x − x′|², for all
 	// states, give the lower bound on the action. While Lambda1 is 0, that bound is 0.
 	Lambda1, Growth float64
+	// Hidden counts the last coordinates, which are free at the end of a path.
+	Hidden int
 
 	dim    int
 	fields fields
@@ -99,7 +100,7 @@ type handWritten struct {
 	drift, diffusion func(x []float64) []float64
 }
 
-var errSingular = errors.New("the noise is singular, so some directions cannot be steered")
+var errSingular = errors.New("the noise is singular, and no control reaches this state")
 
 func (s handWritten) at(states []float64) (drift []float64, noise roots, err error) {
 	d := s.dim
@@ -116,16 +117,26 @@ func (s handWritten) at(states []float64) (drift []float64, noise roots, err err
 				root[j*d+j] = math.Abs(v)
 			}
 		} else {
-			a := blas64.Symmetric{Uplo: blas.Lower, N: d, Stride: d, Data: root}
-			blas64.Syrk(blas.NoTrans, 1, general(g, d, len(g)/d), 0, a)
-			if _, ok := lapack64.Potrf(a); !ok {
-				clear(root)
-			}
+			lowerRoot(root, mat.NewDense(d, len(g)/d, g))
 		}
 		drift = append(drift, f...)
 		noise = roots{dim: d, entries: append(noise.entries, root...)}
 	}
 	return drift, noise, nil
+}
+
+// lowerRoot writes, by rows, the lower-triangular L with L·Lᵀ = g·gᵀ. Each column of it whose pivot is zero is zero.
+func lowerRoot(root []float64, g *mat.Dense) {
+	d, _ := g.Dims()
+	var a mat.SymDense
+	a.SymOuterK(1, g)
+	for j := range d {
+		before := root[j*d:][:j]
+		pivot := a.At(j, j) - floats.Dot(before, before)
+		for i := j; i < d && pivot > 1e-14*a.At(j, j); i++ {
+			root[i*d+j] = (a.At(i, j) - floats.Dot(root[i*d:][:j], before)) / math.Sqrt(pivot)
+		}
+	}
 }
 
 func (s handWritten) jacobians(states, controls []float64) (all []float64, err error) {

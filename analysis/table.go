@@ -96,6 +96,8 @@ func (m tables) rowStarts(member int, rows *family.Rows) ([]float64, error) {
 
 func (m tables) alpha(member, output int) []float64 { return mat.Col(nil, output, m.Alpha(member)) }
 
+func (tables) covariates([]float32) []float32 { return nil }
+
 func (m tables) analyse(a *analyst, request Request) error {
 	held := m.Sample.HeldOut
 	rows := held.Where(func(row int) bool { return slices.Contains(m.Holding(held, row), a.member) })

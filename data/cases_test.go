@@ -14,6 +14,7 @@ import (
 	"github.com/parquet-go/parquet-go/compress"
 	"github.com/parquet-go/parquet-go/format"
 	"github.com/xuri/excelize/v2"
+	"gonum.org/v1/gonum/floats"
 )
 
 func caseText(name string) string { return string(must(os.ReadFile("testdata/cases/" + name))) }
@@ -110,9 +111,11 @@ func TestGapsOfTheCases(t *testing.T) {
 		{"newest-first.csv", "year,month,day", secondsPerDay, 99},
 		{"clock-change.csv", "time", 3600, 58},
 	} {
-		line := must(Clock{Time: c.time}.Timeline(must(parse(caseText(c.file), Options{})), nil))
-		isOff := func(step Transition) bool { return math.Abs(step.Gap*secondsPerDay-c.seconds) > 1e-6 }
-		if len(line.Transitions) != c.count || !line.Dated || slices.ContainsFunc(line.Transitions, isOff) {
+		line := must(Clock{Time: c.time}.Timeline(must(parse(caseText(c.file), Options{}))))
+		times := slices.Compact(pick(line.Times, line.Rows))
+		gaps := floats.SubTo(make([]float64, len(times)-1), times[1:], times[:len(times)-1])
+		isOff := func(gap float64) bool { return math.Abs(gap*secondsPerDay-c.seconds) > 1e-6 }
+		if len(gaps) != c.count || !line.Dated || slices.ContainsFunc(gaps, isOff) {
 			t.Errorf("%s gives %+v", c.file, line)
 		}
 	}
@@ -138,9 +141,8 @@ func TestATimeFromSeveralColumns(t *testing.T) {
 		"0,1,1,0.5,january,2000-01-01,20000101,0:30,1\n", Options{}))
 	want := must(parse("t,x\n1999-12-31 23:30,1\n2000-01-01 00:30,2\n", Options{})).Columns[0].Numbers
 	for _, columns := range []string{"y,m,d,h", "y,name,d,clock", "date,clock", "compact,h"} {
-		if step := must(Clock{Time: columns}.Timeline(table, nil)).Transitions[0]; step.Time != want[0] ||
-			step.Gap != want[1]-want[0] {
-			t.Errorf("%s gives %+v", columns, step)
+		if times := must(Clock{Time: columns}.Timeline(table)).Times; !slices.Equal(times, want) {
+			t.Errorf("%s gives %v", columns, times)
 		}
 	}
 	for columns, mention := range map[string]string{
@@ -148,7 +150,7 @@ func TestATimeFromSeveralColumns(t *testing.T) {
 		"y,quarter": "does not seem to hold a month",
 		"date,date": "is not a clock time",
 	} {
-		if _, err := (Clock{Time: columns}).Timeline(table, nil); err == nil ||
+		if _, err := (Clock{Time: columns}).Timeline(table); err == nil ||
 			!strings.Contains(err.Error(), mention) {
 			t.Errorf("%s gives %v", columns, err)
 		}

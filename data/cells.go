@@ -279,7 +279,7 @@ func (c *cells) readDates(t *Table, col *Column, asked string, words int) bool {
 		col.storedAs = make([]string, t.Rows)
 		for row, code := range c.codes {
 			if code >= 0 && !math.IsNaN(dayFirst[code]) {
-				col.storedAs[row] = formatDays(dayFirst[code])
+				col.storedAs[row] = FormatDays(dayFirst[code])
 			}
 		}
 	}

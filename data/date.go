@@ -26,8 +26,8 @@ func formatTime(t time.Time) string {
 	return strings.TrimSuffix(t.UTC().Format("2006-01-02 15:04:05.999999999"), " 00:00:00")
 }
 
-// formatDays writes a time, given in days since 1970, to the millisecond.
-func formatDays(days float64) string {
+// FormatDays writes a time, given in days since 1970, to the millisecond.
+func FormatDays(days float64) string {
 	return formatTime(time.UnixMilli(int64(math.Round(days * secondsPerDay * 1000))))
 }
 

@@ -217,19 +217,17 @@ func TestEncoderUsesTrainingStatistics(t *testing.T) {
 	}
 }
 
-func TestTimelineSortsAndSpansMissingStates(t *testing.T) {
-	table := must(parse("id,t,x\nb,20240301,1\na,20240105,2\na,20240101,3\nb,20240228,4\na,20240103,\n", Options{}))
-	line := must(Clock{Time: "t", ID: "id"}.Timeline(table, Codes{table.Columns[2].Numbers}))
-	if want := []Transition{
-		{0, 2, 1, days(day(1, 1)), 4}, {1, 3, 0, days(day(2, 28)), 2},
-	}; !slices.Equal(line.Transitions, want) || !line.Dated || line.Skipped != 1 {
+func TestTimelineSortsBySeriesAndTime(t *testing.T) {
+	table := must(parse("id,t,x\nb,20240301,1\na,20240105,2\na,20240101,3\nb,20240228,4\na,20240103,\na,,5\n", Options{}))
+	line := must(Clock{Time: "t", ID: "id"}.Timeline(table))
+	if !slices.Equal(line.Rows, []int{2, 4, 1, 3, 0}) || !line.Dated || line.Times[2] != days(day(1, 1)) {
 		t.Errorf("the timeline is %+v", line)
 	}
 }
 
 func TestClockTimesThatPassMidnightAreRefused(t *testing.T) {
 	table := must(parse("id,t,x\na,23:50,1\nb,23:50,2\na,00:10,3\nb,00:10,4\n", Options{}))
-	if _, err := (Clock{Time: "t", ID: "id"}).Timeline(table, nil); err == nil ||
+	if _, err := (Clock{Time: "t", ID: "id"}).Timeline(table); err == nil ||
 		!strings.Contains(err.Error(), "line 4: the clock times seem to pass midnight") {
 		t.Errorf("the error is %v", err)
 	}

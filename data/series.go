@@ -5,9 +5,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
-
-	"github.com/nsde/nsde/setting"
 )
 
 // Clock says when, and in which series, each row was observed.
@@ -22,24 +19,15 @@ type Clock struct {
 	Ignore []string `json:"ignore,omitempty"`
 }
 
-// Transition is a pair of consecutive observations of one series.
-type Transition struct {
-	Series   int
-	From, To int // rows
-	// Time is that of the first row, and Gap the time until the second.
-	Time, Gap float64
-}
-
 // Timeline orders a table's rows.
 type Timeline struct {
-	// Transitions are in order of series, then of time.
-	Transitions []Transition
+	// Rows are those with a time and an id, in order of series, then of time, then of the file.
+	Rows []int
+	// Series and Times have an entry for each of the table's rows.
+	Series []int
+	Times  []float64
 	// Dated is set if times are dates, and so counted in days.
 	Dated bool
-	// Skipped counts rows without a time, an id or a whole state, and those in Repeats.
-	Skipped int
-	// Repeats are the rows that have the time of an earlier one in their series.
-	Repeats []int
 }
 
 // seriesOf numbers each row's series by its id, so that the order of the rows does not matter. Without an id it is −1.
@@ -100,78 +88,48 @@ func (t *Table) checkMidnight(times []float64, series []int) error {
 	return nil
 }
 
-// mostRepeats is the share of repeated times that a change of the clock or a slip can explain.
-const mostRepeats = 0.1
-
-// Timeline pairs each row that has a whole state with the next such row of its series.
-// Of rows with the same time it takes the first.
-func (c Clock) Timeline(t *Table, states Codes) (*Timeline, error) {
+// Timeline finds the series and the time of each row.
+func (c Clock) Timeline(t *Table) (*Timeline, error) {
 	series, err := c.seriesOf(t)
 	if err != nil {
 		return nil, err
 	}
-	times, dated, err := c.times(t, series)
-	if err != nil {
+	line := &Timeline{Series: series}
+	if line.Times, line.Dated, err = c.times(t, series); err != nil {
 		return nil, err
 	}
-	var rows []int
 	for row := range t.Rows {
-		if series[row] >= 0 && !math.IsNaN(times[row]) && states.Complete(row) {
-			rows = append(rows, row)
+		if series[row] >= 0 && !math.IsNaN(line.Times[row]) {
+			line.Rows = append(line.Rows, row)
 		}
 	}
-	slices.SortFunc(rows, func(a, b int) int {
-		return cmp.Or(series[a]-series[b], cmp.Compare(times[a], times[b]), a-b)
+	slices.SortFunc(line.Rows, func(a, b int) int {
+		return cmp.Or(series[a]-series[b], cmp.Compare(line.Times[a], line.Times[b]), a-b)
 	})
-
-	line := &Timeline{Dated: dated}
-	var firstRepeat error
-	from := -1
-	for _, to := range rows {
-		switch {
-		case from < 0 || series[from] != series[to]:
-		case times[from] == times[to]:
-			if firstRepeat == nil {
-				firstRepeat = c.repeatError(t, from, to)
-			}
-			line.Repeats = append(line.Repeats, to)
-			continue
-		default:
-			line.Transitions = append(line.Transitions, Transition{
-				series[from], from, to, times[from], times[to] - times[from],
-			})
-		}
-		from = to
-	}
-	if float64(len(line.Repeats)) > mostRepeats*float64(len(rows)) {
-		return nil, firstRepeat
-	}
-	line.Skipped = t.Rows - len(rows) + len(line.Repeats)
 	return line, nil
 }
 
-func (c Clock) repeatError(t *Table, first, second int) error {
-	ending := ", and the same id"
-	if c.ID == "" {
-		ending = "; if they belong to different series, name the column that says so in {id}"
+// Tells reports whether a table has the clock's columns of times and ids.
+func (c Clock) Tells(t *Table) bool {
+	if c.Time == "" {
+		return false
 	}
-	return setting.Errorf("%s has the same time as line %d"+ending, t.Place(second), t.Line(first))
+	if _, err := t.Column(c.ID); c.ID != "" && err != nil {
+		return false
+	}
+	_, err := c.timeColumns(t)
+	return err == nil
 }
 
-// DescribeRepeats names the first rows of [Timeline.Repeats], or is "" if there is none.
-func (c Clock) DescribeRepeats(t *Table, line *Timeline) string {
-	if len(line.Repeats) == 0 {
-		return ""
+// ParseTime reads a number, or a date as days since 1970.
+func ParseTime(text string) (time float64, dated bool, err error) {
+	t := &Table{Source: "the time", Rows: 1}
+	c := &cells{name: "time"}
+	c.addText(text)
+	t.Columns = []*Column{c.column(t, Options{}, Point)}
+	times, dated, err := t.timesOf(t.Columns)
+	if err != nil || math.IsNaN(times[0]) {
+		return 0, false, fmt.Errorf("%q is neither a number nor a date such as 2024-01-31", text)
 	}
-	columns, _ := c.timeColumns(t) // the timeline came from them
-	var named []string
-	for _, row := range line.Repeats[:min(len(line.Repeats), 3)] {
-		var parts []string
-		for _, column := range columns {
-			parts = append(parts, column.Label(row))
-		}
-		named = append(named, fmt.Sprintf("line %d (%s)", t.Line(row), strings.Join(parts, " ")))
-	}
-	const format = "%s: %d row(s) repeat the time of an earlier one, and are passed over: %s"
-	return fmt.Sprintf(format, t.Source, len(line.Repeats), strings.Join(named, ", "))
+	return times[0], dated, nil
 }

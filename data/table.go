@@ -214,7 +214,7 @@ func (c *Column) Label(row int) string {
 		}
 	case math.IsNaN(c.Numbers[row]):
 	case c.Kind == Time:
-		return formatDays(c.Numbers[row])
+		return FormatDays(c.Numbers[row])
 	default:
 		return numberLabel(c.Numbers[row])
 	}

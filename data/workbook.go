@@ -125,5 +125,5 @@ func (b *workbook) storedTime(serial float64) string {
 	if err != nil {
 		return numberLabel(serial)
 	}
-	return formatDays(days(t))
+	return FormatDays(days(t))
 }

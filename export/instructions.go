@@ -90,6 +90,10 @@ func (t *translation) instruction(in program.Instruction, step int) (string, err
 	y := t.names[in.In[1]]
 	z := t.names[in.In[2]]
 	switch {
+	case in.Copies > 1:
+		return "", errors.New("cannot export a model that uses Each")
+	case in.Op == program.Pair:
+		return t.pair(x, y, in.Pairing), nil
 	case in.Op == program.Map:
 		return t.mapped(in, x, y, z), nil
 	case in.Op == program.Route:
@@ -158,6 +162,27 @@ func (t *translation) route(x string, r *graph.Routing) string {
 		}
 	}
 	return t.op("MatMul", x, t.floats(sums, r.Inputs, len(r.Ends)))
+}
+
+// pair adds the first product of every column, then the second, and so on.
+func (t *translation) pair(x, y string, p *graph.Pairing) string {
+	terms := 1
+	for c, end := range p.Ends {
+		terms = max(terms, int(end-p.Start(c)))
+	}
+	total := ""
+	for term := range int32(terms) {
+		factor := func(operand string, width int, sources []int32) string {
+			return t.route(operand, graph.NewRouting(width, len(p.Ends), func(c int) []int {
+				if i := p.Start(c) + term; i < p.Ends[c] {
+					return []int{int(sources[i])}
+				}
+				return nil
+			}))
+		}
+		total = t.sum(total, t.op("Mul", factor(x, p.LeftWidth, p.Left), factor(y, p.RightWidth, p.Right)))
+	}
+	return total
 }
 
 func (t *translation) mapped(in program.Instruction, x, y, z string) string {

@@ -59,7 +59,14 @@ func (d *Draft) number(column *data.Column) (data.Feature, error) {
 }
 
 // EncodeTargets sets the Targets of the draft's Info. They may be classes, if that is allowed.
-func (d *Draft) EncodeTargets(allowClasses bool) (err error) {
+func (d *Draft) EncodeTargets(allowClasses bool) error { return d.encodeTargets(allowClasses, false) }
+
+// EncodeStates is [Draft.EncodeTargets] for numbers, some of which may be constant if that is allowed.
+func (d *Draft) EncodeStates(allowConstants bool) error {
+	return d.encodeTargets(false, allowConstants)
+}
+
+func (d *Draft) encodeTargets(allowClasses, allowConstants bool) (err error) {
 	for _, column := range d.targets {
 		var f data.Feature
 		if d.takesLabels(column) && allowClasses {
@@ -68,7 +75,7 @@ func (d *Draft) EncodeTargets(allowClasses bool) (err error) {
 			return err
 		}
 		f.Flagged = false
-		if problem := d.targetProblem(column, f); problem != "" {
+		if problem := d.targetProblem(column, f, allowConstants); problem != "" {
 			return fmt.Errorf("%s: the column %q %s", d.Table.Source, column.Name, problem)
 		}
 		d.Info.Targets = append(d.Info.Targets, f)
@@ -76,13 +83,13 @@ func (d *Draft) EncodeTargets(allowClasses bool) (err error) {
 	return nil
 }
 
-func (d *Draft) targetProblem(column *data.Column, f data.Feature) string {
+func (d *Draft) targetProblem(column *data.Column, f data.Feature, allowConstants bool) string {
 	switch {
 	case column.Kind == data.Empty:
 		return "has no values"
 	case f.Kind == data.Time:
 		return "holds dates, which cannot be predicted"
-	case f.Constant():
+	case f.Constant() && !allowConstants:
 		return "is constant, so there is nothing to learn"
 	case f.Kind == data.Category && len(d.targets) > 1:
 		return "holds classes, and a classifier has only one target"

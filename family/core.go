@@ -44,7 +44,7 @@ type Core struct {
 	Layout  *graph.Layout
 	// Members has the weights of each member.
 	Members [][]float32
-	// Baseline, if set, is a simpler model that this one starts from and is scored beside.
+	// Baseline, if set, is a simpler model that this one is scored beside.
 	Baseline Model
 	Source   Source
 	// Sample is nil in a loaded model until its data are found, unless its run keeps rows.
@@ -70,6 +70,14 @@ type Core struct {
 
 // Shared implements [Model].
 func (c *Core) Shared() *Core { return c }
+
+// Sibling starts the shared part of another model of the same data.
+func (c *Core) Sibling() *Core {
+	s := &Core{Info: c.Info, Options: c.Options, Baseline: c.Baseline, Source: c.Source, Sample: c.Sample}
+	s.HeldOut = nil
+	s.Untrained = false
+	return s
+}
 
 // Finished reports whether the model's training has ended.
 func (c *Core) Finished() bool { return c.HeldOut != nil }

@@ -159,7 +159,12 @@ func (d *Draft) DrawWeights(c *Core) error {
 		return setting.Refusef(format, total, graph.MaxParameters)
 	}
 	for member := range d.Settings.Members {
-		c.Members = append(c.Members, c.Layout.Initial(weightStream.Key(*d.Settings.Seed, member)))
+		c.Members = append(c.Members, c.StartingWeights(member))
 	}
 	return nil
+}
+
+// StartingWeights are those that the seed gives a member.
+func (c *Core) StartingWeights(member int) []float32 {
+	return c.Layout.Initial(weightStream.Key(c.Source.Seed, member))
 }

@@ -34,7 +34,7 @@ type Family interface {
 	ScoresWholeEnsemble() bool
 }
 
-// Model is a model of any family. Its methods are safe for concurrent use, but for Finish.
+// Model is a model of any family. Its methods are safe for concurrent use, but not while its [Plan] runs.
 type Model interface {
 	// Shared is the part that all families have.
 	Shared() *Core
@@ -54,9 +54,7 @@ type Model interface {
 	NewSample(rows *Rows) *Sample
 
 	// Plan makes training rows ready for the training loop.
-	Plan(rows *Rows, s Settings, o Options) *Plan
-	// Finish does what is left once the weights are trained, such as calibrating.
-	Finish(ctx context.Context, s Settings) error
+	Plan(rows *Rows, s Settings) (*Plan, error)
 
 	// Predict calls visit for each row, from several goroutines.
 	Predict(ctx context.Context, rows *Rows, r Request, visit func(row int, p Prediction)) error
@@ -69,11 +67,17 @@ type Model interface {
 type Request struct {
 	// Steps overrides the number of solver steps; for a series, of each forecast.
 	Steps int
-	// Horizon is how far a series model looks ahead. It defaults to the data's median gap.
+	// Horizon is how far a series model looks ahead. It defaults to the data's median gap, or in scoring to the next row.
 	Horizon float64
+	// Hold keeps each covariate of a series at its last value, where its future is not given.
+	Hold bool
+	// After, a number or a date, scores only a series' later rows. The earlier ones are history.
+	After string
+	// Given, if above 0, scores a series' rows by forecasts from that many first ones.
+	Given int
 }
 
-// Prediction is what a model says of one row. It is empty for a series' row without a whole state.
+// Prediction is what a model says of one row. It is empty for a series' row of whose state nothing is known.
 type Prediction struct {
 	// Laws has a law for each target, or for each state of a series.
 	Laws []law.Law

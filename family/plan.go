@@ -1,6 +1,7 @@
 package family
 
 import (
+	"context"
 	"sync"
 
 	"github.com/nsde/nsde/graph"
@@ -24,20 +25,41 @@ type Plan struct {
 	// Turns is how often the objective's loop runs for a number of solver steps.
 	Turns func(steps int) int
 
-	// HeldOut lists the rows of each fold, and Excluded those that no member trains on.
-	HeldOut  [][]int32
-	Excluded []int32
-	// Scored are the held-out rows that the finished model is scored on.
-	Scored *Rows
+	// HeldOut lists the rows of each fold.
+	HeldOut [][]int32
 
 	// Batch and Updates are those of a default fit.
 	Batch, Updates int
-	// Held-out losses within Indifference of the best count as equal, and the later weights win.
-	Indifference float64
 	// WorstLoss, if above 0, is how many times the untrained model's held-out loss the best may be.
 	WorstLoss float64
-	// Baseline, if set, are the settings of the model's [Core.Baseline], which is fitted first.
-	Baseline *Settings
+	// Patience, if above 0, is how many checks in a row may bring no improvement.
+	Patience int
+
+	// Search, if set, must run before training, and gives the model to plan for instead. It calls
+	// keep whenever the model in hand has stored more of its work, from which a later call goes on.
+	Search func(ctx context.Context, keep func() error) (Model, error)
+	// Sequences, if set, makes the batches, in place of Pack, Steps and Turns.
+	Sequences Sequences
+	// Rates, if set, multiplies the learning rate of each weight.
+	Rates []float32
+	// Trainee, if set, is the model whose weights the loop trains, in place of the one that made the plan.
+	Trainee Model
+	// Conclude makes the finished model, with its held-out scores, from the best weights.
+	Conclude func(ctx context.Context, members [][]float32) (Model, error)
+}
+
+// Batch has a row of Inputs for each sequence, and in Track a row for each of its Turns.
+type Batch struct {
+	Inputs, Track []float32
+	Turns         int
+}
+
+// Sequences makes batches of rows that follow each other.
+type Sequences interface {
+	// Draw fills a batch with about so many training rows, at random. Its loss is the mean of theirs.
+	Draw(b *Batch, rows int, key uint64)
+	// HeldOutLoss is the mean loss of the held-out rows.
+	HeldOutLoss(ctx context.Context, weights []float32) (float64, error)
 }
 
 // mostExpansion is how many times wider than the data packed rows may be, if all are to be kept.

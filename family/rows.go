@@ -17,9 +17,8 @@ type Rows struct {
 	// Own has the family's further columns, by name.
 	Own map[string]data.Codes
 
-	// Skipped counts the table's rows that were left out. Remark, if set, names some of them for the user.
+	// Skipped counts the table's rows that were left out.
 	Skipped int
-	Remark  string
 
 	source string
 }
@@ -90,6 +89,9 @@ func (r *Rows) Outside(sets ...[]int32) (rows []int32) {
 	}
 	return rows
 }
+
+// Source names the rows' file.
+func (r *Rows) Source() string { return r.source }
 
 // Place names a row for a message.
 func (r *Rows) Place(row int) string { return fmt.Sprintf("%s, line %d", r.source, int(r.Line[row])) }

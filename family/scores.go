@@ -27,7 +27,7 @@ type Classification struct {
 // Scores are the result of an evaluation.
 type Scores struct {
 	Rows int `json:"rows"`
-	// Skipped counts rows without a target, or without a time and a whole state.
+	// Skipped counts rows without a target, or without a time.
 	Skipped int `json:"skipped,omitempty"`
 	// Unfinished is set if the model has a [Core.Caveat].
 	Unfinished bool `json:"unfinished,omitempty"`
@@ -39,7 +39,18 @@ type Scores struct {
 	// A series model is scored beside two simpler ones, and its residuals are checked.
 	RandomWalk *Regression `json:"random_walk,omitempty"`
 	Linear     *Regression `json:"linear,omitempty"`
-	Residuals  []Residuals `json:"residuals,omitempty"`
+	Review
+}
+
+// Review is what the residuals of a series say of its model.
+type Review struct {
+	// Checked counts the rows that were looked at.
+	Checked   int         `json:"checked,omitempty"`
+	Residuals []Residuals `json:"residuals,omitempty"`
+	// Across has the faults that concern several states.
+	Across []string `json:"faults_across,omitempty"`
+	// Odd names outlying rows and stale stretches.
+	Odd []string `json:"odd_rows,omitempty"`
 }
 
 // Residuals describe one state's observations, each mapped through its forecast's
@@ -54,8 +65,11 @@ type Residuals struct {
 	Faults []string `json:"faults"`
 }
 
-// LeastResiduals is the fewest that are checked.
-const LeastResiduals = 5
+// LeastResiduals is the fewest that are checked, and EnoughResiduals the fewest in which a fault that matters would show.
+const (
+	LeastResiduals  = 5
+	EnoughResiduals = 100
+)
 
 // Loss is the score to rank models by: NLL or log loss.
 func (s *Scores) Loss() float64 {

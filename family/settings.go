@@ -31,6 +31,12 @@ type Settings struct {
 	Ignore   []string `toml:"ignore,omitempty" json:"ignore,omitempty"`
 	Category []string `toml:"category,omitempty" json:"category,omitempty"`
 	Log      []string `toml:"log,omitempty" json:"log,omitempty"`
+	// Angle names states that wrap around, and Impulse columns, such as doses, that act on the state at once.
+	Angle   []string `toml:"angle,omitempty" json:"angle,omitempty"`
+	Impulse []string `toml:"impulse,omitempty" json:"impulse,omitempty"`
+
+	// Parts settle what a fit of a series would choose from the data.
+	Parts `embed:""`
 
 	// Model, Noise and Activation take the constants of package model, and Solver the name of a [solver.Scheme].
 	Model      string `toml:"model,omitempty" json:"model,omitempty"`
@@ -65,8 +71,41 @@ type Settings struct {
 	data.Options `embed:""`
 }
 
+// Parts are those of a series' model. Each that is zero or nil is chosen from the data; the words are [On] and [Off].
+type Parts struct {
+	// Hidden counts the states that are not measured. Components is how many the columns are read out from, or 0 for no read-out.
+	Hidden     *int `toml:"hidden,omitempty" json:"hidden,omitempty" range:"0 16"`
+	Components *int `toml:"components,omitempty" json:"components,omitempty" range:"0 64"`
+	// Period lists those of the seasons. A single 0 means none.
+	Period           []float64 `toml:"period,omitempty" json:"period,omitempty"`
+	MeasurementNoise string    `toml:"measurement-noise,omitempty" json:"measurement-noise,omitempty" switch:""`
+	Volatility       string    `toml:"volatility,omitempty" json:"volatility,omitempty" switch:""`
+	HeavyTails       string    `toml:"heavy-tails,omitempty" json:"heavy-tails,omitempty" switch:""`
+	Reversion        string    `toml:"reversion,omitempty" json:"reversion,omitempty" switch:""`
+	Trend            string    `toml:"trend,omitempty" json:"trend,omitempty" switch:""`
+	Levels           string    `toml:"levels,omitempty" json:"levels,omitempty" switch:""`
+	Nonlinear        string    `toml:"nonlinear,omitempty" json:"nonlinear,omitempty" switch:""`
+	Interpolate      string    `toml:"interpolate,omitempty" json:"interpolate,omitempty" switch:""`
+	Weekdays         string    `toml:"weekdays,omitempty" json:"weekdays,omitempty" switch:""`
+}
+
+// The values of a switch among the [Parts].
+const (
+	On  = "on"
+	Off = "off"
+)
+
+// Names lists the settings that are set.
+func (s Settings) Names() (names []setting.Name) {
+	s.each(func(name setting.Name, _ reflect.StructTag, _ reflect.Value) { names = append(names, name) })
+	return names
+}
+
 // choices lists the values that a setting can take, if those are words.
-func choices(name setting.Name) (words []string) {
+func choices(name setting.Name, tag reflect.StructTag) (words []string) {
+	if _, isSwitch := tag.Lookup("switch"); isSwitch {
+		return []string{On, Off}
+	}
 	switch name {
 	case "model":
 		return model.Kinds
@@ -98,7 +137,7 @@ func (s Settings) each(visit func(name setting.Name, tag reflect.StructTag, valu
 func (s Settings) CheckValues() error {
 	err := s.Validate()
 	s.each(func(name setting.Name, tag reflect.StructTag, value reflect.Value) {
-		if words := choices(name); words != nil && !slices.Contains(words, value.String()) {
+		if words := choices(name, tag); words != nil && !slices.Contains(words, value.String()) {
 			err = setting.Refusef("%s is one of %s, not %q", name, strings.Join(words, ", "), value.String())
 		}
 		var low, high float64
@@ -154,11 +193,7 @@ func (s Settings) ReadOptions() data.Options {
 	return o
 }
 
-func (s Settings) saysHowToRead() bool {
-	said := false
-	Settings{Options: s.Options}.each(func(setting.Name, reflect.StructTag, reflect.Value) { said = true })
-	return said
-}
+func (s Settings) saysHowToRead() bool { return Settings{Options: s.Options}.Names() != nil }
 
 // Stream is one use of a run's seed.
 type Stream int

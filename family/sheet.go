@@ -2,12 +2,16 @@ package family
 
 import (
 	"math"
+	"slices"
 
 	"github.com/nsde/nsde/data"
 )
 
 // mark is how one law did on one value.
-type mark struct{ residual, nll, crps, cdf float64 }
+type mark struct {
+	residual, nll, crps, cdf float64
+	made                     bool
+}
 
 // Sheet scores predicted laws against some rows' targets.
 type Sheet struct {
@@ -24,52 +28,52 @@ func NewSheet(rows *Rows) *Sheet {
 	return s
 }
 
-// Mark scores one row. Several goroutines may mark different rows.
+// Mark scores one row, but for its missing cells. Several goroutines may mark different rows.
 func (s *Sheet) Mark(row int, p Prediction) {
 	for k, law := range p.Laws {
 		y := s.observed[k][row]
-		mean, _ := law.Moments()
-		s.marks[k][row] = mark{y - mean, -law.LogDensity(y), law.CRPS(y), law.CDF(y)}
-	}
-}
-
-// Level is the share of a row's law that lies below its observed target.
-func (s *Sheet) Level(target, row int) float64 { return s.marks[target][row].cdf }
-
-func (s *Sheet) target(k int) (r Regression) {
-	for _, m := range s.marks[k] {
-		r.RMSE += m.residual * m.residual
-		r.NLL += m.nll
-		r.CRPS += m.crps
-		if 0.05 <= m.cdf && m.cdf <= 0.95 {
-			r.Coverage90++
+		if math.IsNaN(y) {
+			continue
 		}
+		mean, _ := law.Moments()
+		s.marks[k][row] = mark{y - mean, -law.LogDensity(y), law.CRPS(y), law.CDF(y), true}
 	}
-	n := float64(len(s.marks[k]))
-	return Regression{math.Sqrt(r.RMSE / n), r.NLL / n, r.CRPS / n, r.Coverage90 / n}
 }
 
-// Pooled scores all targets together.
-func (s *Sheet) Pooled() *Regression {
-	var all Regression
-	for k := range s.marks {
-		r := s.target(k)
-		all.RMSE += r.RMSE * r.RMSE
-		all.NLL += r.NLL
-		all.CRPS += r.CRPS
-		all.Coverage90 += r.Coverage90
+// pool scores some targets together. Its NLL is that of a row.
+func (s *Sheet) pool(targets [][]mark) (r Regression) {
+	var cells, rows float64
+	for row := range targets[0] {
+		before := cells
+		for _, marks := range targets {
+			m := marks[row]
+			if !m.made {
+				continue
+			}
+			cells++
+			r.RMSE += m.residual * m.residual
+			r.NLL += m.nll
+			r.CRPS += m.crps
+			if 0.05 <= m.cdf && m.cdf <= 0.95 {
+				r.Coverage90++
+			}
+		}
+		rows += min(1, cells-before)
 	}
-	n := float64(len(s.marks))
-	return &Regression{math.Sqrt(all.RMSE / n), all.NLL, all.CRPS / n, all.Coverage90 / n}
+	cells = max(cells, 1)
+	return Regression{math.Sqrt(r.RMSE / cells), r.NLL / max(rows, 1), r.CRPS / cells, r.Coverage90 / cells}
 }
 
 // Scores has the pooled scores and, of several targets, each one's by its name.
 func (s *Sheet) Scores(names []string) *Scores {
-	scores := &Scores{Rows: len(s.marks[0]), Regression: s.Pooled()}
+	scores := &Scores{Rows: len(s.marks[0]), Regression: new(s.pool(s.marks))}
 	if len(names) > 1 {
 		scores.Targets = map[string]Marginal{}
 		for k, name := range names {
-			own := s.target(k)
+			if !slices.ContainsFunc(s.marks[k], func(m mark) bool { return m.made }) {
+				continue
+			}
+			own := s.pool(s.marks[k : k+1])
 			scores.Targets[name] = Marginal{own.RMSE, &own.NLL, own.CRPS, own.Coverage90}
 		}
 	}

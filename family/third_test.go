@@ -66,11 +66,10 @@ var objective = graph.Rollout{
 
 type median struct{ *family.Core }
 
-func (median) Stored() any                                   { return struct{}{} }
-func (median) Noun() string                                  { return "row" }
-func (median) Remarks() []string                             { return nil }
-func (median) Finish(context.Context, family.Settings) error { return nil }
-func (median) NewSample(rows *family.Rows) *family.Sample    { return &family.Sample{HeldOut: rows} }
+func (median) Stored() any                                { return struct{}{} }
+func (median) Noun() string                               { return "row" }
+func (median) Remarks() []string                          { return nil }
+func (median) NewSample(rows *family.Rows) *family.Sample { return &family.Sample{HeldOut: rows} }
 
 func (median) Predictor([]uint32) (*family.Predictor, error) {
 	return nil, errors.ErrUnsupported
@@ -93,7 +92,7 @@ func (m median) Labelled(t *data.Table) (*family.Rows, error) {
 	return rows, err
 }
 
-func (m median) Plan(rows *family.Rows, _ family.Settings, _ family.Options) *family.Plan {
+func (m median) Plan(rows *family.Rows, _ family.Settings) (*family.Plan, error) {
 	var held []int32
 	for row := range int32(rows.Len() / 5) {
 		held = append(held, row)
@@ -104,10 +103,13 @@ func (m median) Plan(rows *family.Rows, _ family.Settings, _ family.Options) *fa
 		Steps:     []int{1},
 		Turns:     func(int) int { return 0 },
 		HeldOut:   [][]int32{held},
-		Scored:    rows.InFolds([][]int32{held}, family.ScoredRows),
 		Batch:     256,
 		Updates:   300,
-	}
+		Conclude: func(ctx context.Context, _ [][]float32) (_ family.Model, err error) {
+			m.HeldOut, err = m.Score(ctx, rows.InFolds([][]int32{held}, family.ScoredRows), family.Request{})
+			return m, err
+		},
+	}, nil
 }
 
 func (m median) Predict(

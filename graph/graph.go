@@ -32,13 +32,14 @@ type Graph struct {
 	// Expr is the underlying graph.
 	Expr *gorgonia.ExprGraph
 
-	dtype        tensor.Dtype
-	lanes, paths int
-	layout       *Layout
-	parameters   map[string]*Node
-	names        int
-	driver       Driver
-	phase        scanPhase
+	dtype              tensor.Dtype
+	lanes, paths       int
+	layout             *Layout
+	parameters         map[string]*Node
+	names              int
+	driver             Driver
+	phase              scanPhase
+	tracesOnce, inEach bool
 }
 
 // New starts a graph whose values have the given number of rows (lanes), in runs

@@ -76,12 +76,16 @@ func (g *Graph) Route(x *Node, r *Routing) *Node {
 	}.Apply(x)
 }
 
-// Gather makes a value whose column c is column source(c) of x.
+// Gather makes a value whose column c is column source(c) of x, or zero if that is −1.
 func (g *Graph) Gather(x *Node, width int, source func(c int) int) *Node {
 	same := width == Width(x)
 	r := NewRouting(Width(x), width, func(c int) []int {
-		same = same && source(c) == c
-		return []int{source(c)}
+		from := source(c)
+		same = same && from == c
+		if from == -1 {
+			return nil
+		}
+		return []int{from}
 	})
 	if same {
 		return x
@@ -143,10 +147,4 @@ func (g *Graph) Sum(x *Node) *Node {
 		return x
 	}
 	return g.Route(x, Summing(Width(x), 1))
-}
-
-// MatVec multiplies each path's own matrix m, stored by rows, with its vector v.
-func (g *Graph) MatVec(m, v *Node) *Node {
-	rows := Width(m) / Width(v)
-	return g.Route(g.Mul(m, g.Tile(v, rows)), Summing(Width(m), rows))
 }

@@ -26,22 +26,27 @@ type Scales struct {
 	// The networks' outputs are multiplied by these, so that they stay of order 1.
 	DriftScale []float64 `json:"drift_scale"`
 	NoiseScale []float64 `json:"noise_scale"`
-	// Beyond Middle ± Reach, the drift pulls the state back.
+	// The data span Middle ± Reach/2.
 	Middle []float64 `json:"middle"`
 	Reach  []float64 `json:"reach"`
 	// Basis, by rows, turns the [Monomials] into features that are uncorrelated over the
 	// data, with each other and with the linear part, so that training converges.
 	Basis []float64 `json:"basis"`
+	// Extent is the share of the reach within which the cubic part goes on. With 0 it ends with the data.
+	Extent float64 `json:"extent,omitempty"`
 }
 
 // Spans reports whether a value of one coordinate lies within the range of the data.
 func (s *Scales) Spans(j int, x float64) bool { return math.Abs(x-s.Middle[j]) <= dataShare*s.Reach[j] }
 
+// shares is how far x is from the middle, in reaches.
+func (s *Scales) shares(g *graph.Graph, x *graph.Node) *graph.Node {
+	return g.Div(g.Sub(x, g.Constant(s.Middle...)), g.Constant(s.Reach...))
+}
+
 // clamped limits x to a share of the reach.
 func (s *Scales) clamped(g *graph.Graph, x *graph.Node, share float64) *graph.Node {
-	middle := g.Constant(s.Middle...)
-	reach := g.Constant(s.Reach...)
-	return g.Add(middle, g.Mul(reach, g.Clamp(g.Div(g.Sub(x, middle), reach), -share, share)))
+	return g.Add(g.Constant(s.Middle...), g.Mul(g.Constant(s.Reach...), g.Clamp(s.shares(g, x), -share, share)))
 }
 
 // wall pulls x back to where it is clamped.
@@ -70,14 +75,14 @@ func (s *Scales) scaled(term Term) Term {
 	return term
 }
 
-// Confined is a drift that is linear within the reach and has a wall beyond it, so that
-// every path stays finite. Further bounded parts add to it.
+// Confined is the drift of a series in a run of format 1. It is linear within the reach
+// and has a wall beyond it. Further bounded parts add to it.
 type Confined struct {
 	*Scales
 	Parts []Drift
 }
 
-// The parameters of the linear part of [Confined].
+// The parameters of a drift's linear part.
 const (
 	LinearWeight = "drift.linear.weight"
 	LinearBias   = "drift.linear.bias"

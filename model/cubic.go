@@ -1,7 +1,9 @@
 package model
 
 import (
+	"cmp"
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/mat"
 
@@ -29,12 +31,16 @@ func Monomials(d int) [][3]int {
 // cubicDecay is weaker than the network's, so the cubic part takes what both could fit.
 const cubicDecay = 0.02
 
-// Cubic is a part of [Confined]. It fits a smooth drift with few weights, and so with less
-// sampling error than a network. Beyond the range of the data it is constant.
+// Cubic is a part of a drift. It fits a smooth drift with few weights, and so with less
+// sampling error than a network. Beyond its extent it is constant.
 type Cubic struct {
 	*Scales
-	Name string
+	Name    string
+	Outputs int
 }
+
+// CubicWeight is the parameter of the [Cubic] part that is named "drift".
+const CubicWeight = "drift.cubic.weight"
 
 func (c Cubic) weightName() string { return c.Name + ".cubic.weight" }
 
@@ -42,10 +48,19 @@ func (c Cubic) weightName() string { return c.Name + ".cubic.weight" }
 func (c Cubic) At(g *graph.Graph, x, _ *graph.Node) *graph.Node {
 	d := graph.Width(x)
 	terms := Monomials(d)
-	factors := g.Join(c.clamped(g, x, dataShare), g.Constant(1))
-	factor := func(f int) *graph.Node { return g.Gather(factors, len(terms), func(i int) int { return terms[i][f] }) }
-	basis := g.MatMul(g.Mul(g.Mul(factor(0), factor(1)), factor(2)), g.ConstantMatrix(len(terms), c.Basis))
-	return g.MatMul(basis, g.Parameter(c.weightName(), graph.Width(basis), d, graph.Init{Decay: cubicDecay}))
+	factors := g.Join(c.clamped(g, x, c.cubicShare()), g.Constant(1))
+	// Each term is a product of two factors, times a third.
+	var pairs [][2]int
+	byPair := make([][2]int, len(terms))
+	for i, t := range terms {
+		if !slices.Contains(pairs, [2]int(t[:2])) {
+			pairs = append(pairs, [2]int(t[:2]))
+		}
+		byPair[i] = [2]int{slices.Index(pairs, [2]int(t[:2])), t[2]}
+	}
+	monomials := g.Products(g.Products(factors, factors, pairs), factors, byPair)
+	basis := g.MatMul(monomials, g.ConstantMatrix(len(terms), c.Basis))
+	return g.MatMul(basis, g.Parameter(c.weightName(), graph.Width(basis), c.Outputs, graph.Init{Decay: cubicDecay}))
 }
 
 // Bound implements [Drift], monomial by monomial.
@@ -60,7 +75,7 @@ func (c Cubic) Bound(w Weights) Bound {
 		for _, j := range factors {
 			if j < d {
 				degree++
-				largest = max(largest, math.Abs(c.Middle[j])+dataShare*c.Reach[j])
+				largest = max(largest, math.Abs(c.Middle[j])+c.cubicShare()*c.Reach[j])
 			}
 		}
 		for j := 0; j < d && degree > 0; j++ {
@@ -69,3 +84,6 @@ func (c Cubic) Bound(w Weights) Bound {
 	}
 	return Bound{Terms: []Term{{Linear: Identity(d, 0), Slopes: slopes}}}
 }
+
+// cubicShare is how far, as a share of the reach, the cubic part goes on.
+func (s *Scales) cubicShare() float64 { return cmp.Or(s.Extent, dataShare) }

@@ -48,7 +48,7 @@ func (n Diffusion) Along(v *graph.Node) *graph.Node {
 	return g.Sum(n.sum(
 		func() *graph.Node { return g.Square(g.Mul(n.Diagonal, v)) },
 		func() *graph.Node {
-			return g.Square(g.MatVec(g.Gather(n.Matrix, d*d, func(i int) int { return i%d*d + i/d }), v))
+			return g.Square(g.Product(graph.ByRows(n.Matrix, d).T(), graph.Vector(v)).Value)
 		},
 	))
 }
@@ -63,21 +63,14 @@ func (n Diffusion) Variances() *graph.Node {
 	)
 }
 
-// Covariance is all of a, by rows.
-func (n Diffusion) Covariance() *graph.Node {
+// Triangle is the lower triangle of a, by rows.
+func (n Diffusion) Triangle() *graph.Node {
 	g := n.Graph
-	d := n.dim()
 	return n.sum(
-		func() *graph.Node {
-			return g.Route(g.Square(n.Diagonal),
-				graph.NewRouting(d*d, d, func(j int) []int { return []int{j*d + j} }).Transposed())
-		},
-		func() *graph.Node {
-			rows := make([]*graph.Node, d)
-			for j := range rows {
-				rows[j] = g.MatVec(n.Matrix, g.Columns(n.Matrix, j*d, d))
-			}
-			return g.Join(rows...)
-		},
+		func() *graph.Node { return g.LowerEntries(graph.Diagonal(g.Square(n.Diagonal))) },
+		func() *graph.Node { return g.Gram(graph.ByRows(n.Matrix, n.dim())) },
 	)
 }
+
+// Covariance is all of a, by rows.
+func (n Diffusion) Covariance() *graph.Node { return n.Graph.Entries(graph.Symmetric(n.Triangle())) }

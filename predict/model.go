@@ -35,6 +35,11 @@ type (
 	// Simulation asks for sampled futures of a series model, and a Future is part of one.
 	Simulation = series.Simulation
 	Future     = series.Future
+	// Horizon says for which times to forecast, and an Estimate has the Laws of the states at one.
+	Horizon  = series.Horizon
+	Estimate = series.Estimate
+	// Structure is what a series model is made of.
+	Structure = series.Structure
 )
 
 // Model is a fitted model of any family. Its methods are safe for concurrent use.
@@ -77,7 +82,7 @@ func (m *Model) ReadData(ctx context.Context, path string) error {
 	return family.FindSample(ctx, m.Own, nil, path)
 }
 
-// Predict returns a prediction for each row. It does not depend on the other rows.
+// Predict returns a prediction for each row. It does not depend on the other rows, unless [Model.UsesHistory].
 func (m *Model) Predict(t *data.Table, r Request) ([]Prediction, error) {
 	return m.PredictContext(context.Background(), t, r)
 }
@@ -104,9 +109,6 @@ func (m *Model) EvaluateContext(ctx context.Context, t *data.Table, r Request) (
 		return nil, err
 	}
 	m.NoteReading(t)
-	if rows.Remark != "" {
-		m.Options.Notifyf("%s", rows.Remark)
-	}
 	scores, err := m.Own.Score(ctx, rows, r)
 	if err != nil {
 		return nil, err

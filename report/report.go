@@ -101,10 +101,10 @@ func (p *page) run(dir, dataPath string, o predict.Options) error {
 	if err != nil {
 		return err
 	}
-	p.Title = fmt.Sprintf("A %s for %s", prose.ModelName(r.Spec.Kind), strings.Join(r.Targets.Names(), ", "))
+	p.Title = fmt.Sprintf("%s for %s", prose.ModelTitle(r.Model), strings.Join(r.Targets.Names(), ", "))
 	if !r.Finished() {
 		p.conclude("Training has not finished, so there are only learning curves so far. nsde resume goes on with it.")
-		p.Before = []prose.Section{prose.Fit(r)}
+		p.Before = prose.Fit(r)
 		p.learningCurves(r.History)
 		return nil
 	}
@@ -112,7 +112,7 @@ func (p *page) run(dir, dataPath string, o predict.Options) error {
 		return err
 	}
 	p.access = accessFor(r.Model, dataPath)
-	p.Before = []prose.Section{prose.Scores("Held-out scores", r.Model, r.HeldOut), prose.Fit(r)}
+	p.Before = append([]prose.Section{prose.Scores("Held-out scores", r.Model, r.HeldOut)}, prose.Fit(r)...)
 	if r.Caveat() != "" {
 		p.conclude("Note: %s.", r.Caveat())
 	}

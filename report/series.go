@@ -1,12 +1,12 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"image/color"
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/nsde/nsde/analysis"
@@ -37,12 +37,22 @@ func (p *page) series(m *series.Model, analysed *analysis.Result) error {
 		p.longRun(analysed.Check.LongRun)
 		p.transitionPaths(m, analysed.Pairs)
 	}
-	rows := m.Sample.HeldOut.Thin(600)
-	predictions, err := family.PredictAll(p.ctx, m, rows, predict.Request{})
-	if err == nil {
-		p.calibration(rows, predictions)
+	rows := m.Sample.HeldOut
+	predictions, err := family.PredictAll(p.ctx, m, rows, predict.Request{Hold: true})
+	if err != nil {
+		return err
 	}
-	return err
+	var scored []int
+	for row, own := range predictions {
+		if own.Laws != nil && rows.Targets.Complete(row) {
+			predictions[len(scored)] = own
+			scored = append(scored, row)
+		}
+	}
+	if scored != nil {
+		p.calibration(rows.Select(scored), predictions[:len(scored)])
+	}
+	return nil
 }
 
 func (p *page) seriesVerdict(m *series.Model, analysed *analysis.Result) {
@@ -64,52 +74,37 @@ func (p *page) seriesVerdict(m *series.Model, analysed *analysis.Result) {
 			versus(m.HeldOut.RandomWalk), 100*m.HeldOut.Coverage90)
 	}
 	if analysed == nil {
-		p.Verdict = append(p.Verdict, analysis.CheckResiduals(m.HeldOut).Faults...)
+		p.Verdict = append(p.Verdict, analysis.CheckResiduals(*cmp.Or(m.Review, &m.HeldOut.Review)).Faults...)
 		return
 	}
 	p.Verdict = append(p.Verdict, analysed.Check.Faults...)
-	if analysed.Check.Passed() {
+	p.Verdict = append(p.Verdict, analysed.Check.Odd...)
+	if analysed.Check.Passed() && len(analysed.Check.Odd) == 0 {
 		p.conclude("The checks of the model found no fault.")
 	}
 }
 
-// fan forecasts from the start of the longest held-out series, and shows what then happened.
+// fan forecasts from within the longest held-out stretch, and shows what then happened.
 func (p *page) fan(m *series.Model) error {
-	held := series.TransitionsOf(m.Sample.HeldOut)
-	counts := map[float64]int{}
-	best := held.Series[0]
-	for _, id := range held.Series {
-		counts[id]++
-		if counts[id] > counts[best] {
-			best = id
-		}
-	}
-	start := slices.Index(held.Series, best)
-	seen := series.TransitionsOf(held.Where(func(row int) bool {
-		soon := held.Time[row]-held.Time[start] < 8*m.Timing.Relaxation
-		return held.Series[row] == best && (row < start+20 || row < start+400 && soon)
-	}))
-	times := make([]float64, seen.Len()+1)
-	floats.CumSum(times[1:], seen.Gap)
-	const points = 24
-	rows := series.TransitionsOf(seen.Select(make([]int, points)))
-	for i := range rows.Gap {
-		rows.Gap[i] = times[seen.Len()] * math.Pow(float64(i+1)/points, 2)
-	}
-	predictions, err := family.PredictAll(p.ctx, m, rows.Rows, predict.Request{})
+	times, states, ahead, err := m.Fan(p.ctx, series.TransitionsOf(m.Sample.HeldOut))
+	past := len(times) - len(ahead)
 	for k := 0; k < min(len(m.Targets), shownTargets) && err == nil; k++ {
-		ahead := func(level float64) []float64 {
-			return append([]float64{seen.From[k][0]}, column(predictions, func(p predict.Prediction) float64 {
-				return p.Laws[k].Quantile(level)
-			})...)
+		level := func(level float64) []float64 {
+			return column(ahead, func(laws []predict.Law) float64 { return laws[k].Quantile(level) })
 		}
 		c := p.chart("Forecast of "+m.Targets[k].Name, "time ahead ("+m.Timing.Unit()+")", m.Targets[k].Name,
-			"From the start of a held-out stretch.")
-		horizons := append([]float64{0}, rows.Gap...)
-		c.band("90% interval", faded(blue, 0x28), horizons, ahead(0.05), ahead(0.95))
-		c.band("50% interval", faded(blue, 0x48), horizons, ahead(0.25), ahead(0.75))
-		c.line("median", blue, horizons, ahead(0.5))
-		c.line("what happened", faded(orange, 0xe0), times, append([]float64{seen.From[k][0]}, seen.Targets[k]...))
+			"From time 0, given the rows before it. The model was fitted on all of them.")
+		c.band("90% interval", faded(blue, 0x28), times[past:], level(0.05), level(0.95))
+		c.band("50% interval", faded(blue, 0x48), times[past:], level(0.25), level(0.75))
+		c.line("median", blue, times[past:], level(0.5))
+		var when, what []float64
+		for row, v := range states[k] {
+			if !math.IsNaN(v) {
+				when = append(when, times[row])
+				what = append(what, v)
+			}
+		}
+		c.line("what happened", faded(orange, 0xe0), when, what)
 	}
 	return err
 }
@@ -137,7 +132,7 @@ func (p *page) longRun(all []analysis.LongRun) {
 }
 
 func (p *page) transitionPaths(m *series.Model, pairs []analysis.Pair) {
-	for k := 0; k < min(len(m.Targets), shownTargets) && pairs[0].Path != nil; k++ {
+	for k := 0; k < min(len(m.Targets), shownTargets) && len(pairs) > 0 && pairs[0].Path != nil; k++ {
 		c := p.chart("Likeliest transitions of "+m.Targets[k].Name, "time ("+m.Timing.Unit()+")", m.Targets[k].Name,
 			"The paths of least action between the stable states.")
 		for i, pair := range pairs[:min(len(pairs), 4)] {

@@ -5,135 +5,146 @@ import (
 	"context"
 	"fmt"
 	"math"
-
-	"gonum.org/v1/gonum/stat/distuv"
+	"slices"
 
 	"github.com/nsde/nsde/data"
-	"github.com/nsde/nsde/family"
-	"github.com/nsde/nsde/internal/engine"
 	"github.com/nsde/nsde/law"
 	"github.com/nsde/nsde/setting"
+	"github.com/nsde/nsde/solver"
 )
 
-const (
-	forecastPaths = 1024
-	shapeBins     = 32
-	// blockRows is how many transitions a thread takes at a time.
-	blockRows = 32
-)
-
-// stepsFor is the number of steps over a gap: that of training, doubled until they are short enough.
-func (m *Model) stepsFor(gap float64) (int, error) {
-	steps := m.Spec.Steps
-	for m.Continuous() && gap/float64(steps) > m.Timing.MaxStep*(1+1e-9) {
-		steps *= 2
-		if steps > family.MaxSteps {
-			const format = "a time of %g %s takes more than the limit of %d steps"
-			return 0, fmt.Errorf(format, gap, m.Timing.Unit(), family.MaxSteps)
-		}
-	}
-	return steps, nil
+// Horizon says for which times to forecast, in the data's unit. The zero value asks for those of the
+// rows after a series' last observation, or if it has none, for ten usual gaps.
+type Horizon struct {
+	// Length is how far to look, and Every the time between forecasts: by default the usual gap, or calendar months.
+	Length, Every float64
+	// Hold keeps each covariate at its last value, where its future is not given.
+	Hold bool
 }
 
-// pass is one rollout over some transitions, for every member.
-type pass struct {
-	pool *engine.Pool[float32]
-	// With 0 steps, each transition takes what it needs. paths are those of all members together.
-	steps, paths int
-	// shared gives every transition the same noise.
-	shared bool
-	// visit gets a transition's row, and its place among the paths.
-	visit func(row, at int, paths *law.Paths)
+// Estimate is the law of each state at one time.
+type Estimate struct {
+	// Row is one of the table's: the row itself in smoothing, and in a forecast the last observation of its series.
+	Row int
+	// Time is in days since 1970 if the data have dates. It is NaN, and there are no Laws, for a row without one.
+	Time float64
+	Laws []law.Law
 }
 
-// run takes blocks of transitions that have the same number of steps.
-func (m *Model) run(ctx context.Context, t Transitions, p pass) error {
-	p.paths = shapeBins * max(1, p.paths/shapeBins/len(m.Members))
-	if !m.Stochastic {
-		p.paths = 1
-	}
-	return m.Options.InBlocks(ctx, "predicting", t.Len(), blockRows, func(from, to int) error {
-		bySteps := map[int][]int{}
-		for row := from; row < to; row++ {
-			needed, err := m.stepsFor(t.Gap[row])
-			if err != nil && p.steps == 0 {
-				return fmt.Errorf("%s: %w", t.Place(row), err)
-			}
-			if steps := cmp.Or(p.steps, needed); t.From.Complete(row) {
-				bySteps[steps] = append(bySteps[steps], row)
-			}
-		}
-		for steps, block := range bySteps {
-			if err := m.runBlock(t, p, block, steps, uint32(from*p.paths)); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-}
+// maxEstimates bounds those of one call, counted for each state.
+const maxEstimates = 2_000_000
 
-func (m *Model) runBlock(t Transitions, p pass, block []int, steps int, firstID uint32) error {
-	batch := engine.Batch[float32]{Paths: p.paths, Steps: m.turns(steps), FirstID: firstID}
-	if batch.Steps == 0 {
-		batch.Paths = 1 // a single step is exact
-	}
-	if p.shared {
-		batch.Shared = engine.IDs(0, batch.Paths)
-	}
-	for _, row := range block {
-		batch.Inputs = m.pack(batch.Inputs, t, row, steps)
-	}
-	paths, err := m.Gather(nil, len(block), batch.Paths, p.pool.On(batch))
+// cleanRecord is that of a table, without the cells that a fit would leave out. It also returns the table's row for each of its own.
+func (m *Model) cleanRecord(t *data.Table) (*course, []int, error) {
+	rows, line, err := m.timedRows(t)
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
-	for at, row := range block {
-		if !paths.Finite(at) {
-			return t.TooFar(row)
+	if len(line.Rows) == 0 {
+		return nil, nil, fmt.Errorf("%s has no row with a time", t.Source)
+	}
+	screened, err := m.cleaned(newRecord(rows.Select(line.Rows), true))
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, note := range screened.named() {
+		m.Options.Notifyf("%s: %s", t.Source, note)
+	}
+	return m.courseOf(screened.record), line.Rows, nil
+}
+
+// Forecast gives the law of future measurements, from the last observation of each series in a table.
+func (m *Model) Forecast(ctx context.Context, t *data.Table, h Horizon) ([]Estimate, error) {
+	if !(h.Length >= 0 && h.Every >= 0) || math.IsInf(h.Length+h.Every, 0) {
+		return nil, setting.Refusef("{horizon} and {every} must be above 0")
+	}
+	c, tableRows, err := m.cleanRecord(t)
+	if err != nil {
+		return nil, err
+	}
+	var all []Estimate
+	outlooks := map[int][]outlook{}
+	known := c.future(h.Hold)
+	for _, w := range c.wholeSeries() {
+		origin := c.lastSeen(w.end - 1)
+		if !c.isSeen(origin) {
+			m.TellOnce("unseen series", "%s: the series that starts here has no observation, and gets no forecast", c.Place(w.first))
+			continue
 		}
-		p.visit(row, at, paths)
-	}
-	return nil
-}
-
-// Predict implements [family.Model]. Every row gets the same noise paths, so its
-// forecast does not depend on the other rows.
-func (m *Model) Predict(
-	ctx context.Context, rows *family.Rows, r family.Request, visit func(row int, p family.Prediction),
-) error {
-	if !(r.Horizon >= 0) || math.IsInf(r.Horizon, 0) {
-		return setting.Refusef("{horizon} must be above 0")
-	}
-	if err := m.CheckSteps(r.Steps); err != nil {
-		return err
-	}
-	forecast := func(row, at int, paths *law.Paths) {
-		var p family.Prediction
-		for k, s := range paths.Summaries(at, 1, min(shapeBins, paths.PerRow*len(paths.Outputs))) {
-			p.Laws = append(p.Laws, forecastLaw(s, m.Targets[k]))
+		times, err := c.timesAfter(origin, w.end, h, maxEstimates/len(m.Targets)-len(all))
+		if err = cmp.Or(err, known.check(origin, slices.Max(append(times, math.Inf(-1))))); err != nil {
+			return nil, err
 		}
-		visit(row, p)
+		first := len(all)
+		for _, time := range times {
+			all = append(all, Estimate{Row: tableRows[origin], Time: time})
+		}
+		done := func(stop int, laws []law.Law) { all[first+stop].Laws = laws }
+		outlooks[origin] = []outlook{{origin: origin, times: times, done: done}}
 	}
-	return m.run(ctx, TransitionsOf(rows), pass{m.forecast, r.Steps, forecastPaths, true, forecast})
+	if all == nil {
+		return nil, fmt.Errorf("%s has no observation to forecast from", t.Source)
+	}
+	paths := manyPaths
+	if few := 5000; len(all)*m.measured > few {
+		paths = usualPaths
+	}
+	return all, c.look(ctx, c.wholeSeries(), paths, func(row int) []outlook { return outlooks[row] }, nil)
 }
 
-// forecastLaw keeps the variance as it is. The last step alone is too narrow to give the
-// law tails, so the bumps take more of the variance: the more, the more Gaussian the shape.
-func forecastLaw(s law.Summary, state data.Feature) law.Law {
-	var distance float64 // squared, from the Gaussian's shape
-	for i := 0; i < shapeBins && len(s.Shape) == shapeBins; i++ {
-		miss := s.Shape[i] - gaussianShape[i]
-		distance += miss * miss / shapeBins
+// timesAfter lists at most so many to forecast, after a row of a series that goes on until end.
+func (c *course) timesAfter(origin, end int, h Horizon, most int) (times []float64, err error) {
+	const usualGaps = 10
+	now := c.times[origin]
+	if end > origin+1 && h.Length == 0 {
+		if h.Every == 0 {
+			return c.times[origin+1 : end : end], nil
+		}
+		h.Length = c.times[end-1] - now
 	}
-	total := s.Paths + s.LastStep
-	bumps := max(s.LastStep, total*min(max(0.03/math.Sqrt(distance), 0.08), 0.7))
-	return s.Law(math.Sqrt(total-bumps), math.Sqrt(bumps), 0, state, s.Shape)
+	every := cmp.Or(h.Every, c.Timing.Gap)
+	length := cmp.Or(h.Length, usualGaps*every)
+	if length/every > float64(most) {
+		return nil, setting.Refusef("the forecast would have more than the limit of %d values; raise {every}", maxEstimates)
+	}
+	count, _ := solver.Grid(length, every)
+	months := c.Timing.months()
+	for i := 1; i <= count+1; i++ {
+		time := now + min(float64(i)*every, length)
+		if months > 0 && h.Every == 0 {
+			time = monthsLater(now, i*months)
+		}
+		const calendarSlack = 3
+		switch {
+		case months > 0 && h.Every == 0 && (time > now+length+calendarSlack && h.Length > 0 || i > usualGaps && h.Length == 0):
+		case i > count && (months == 0 || h.Every > 0), c.parts.Weekdays && h.Every == 0 && onWeekend(time):
+		default:
+			times = append(times, time)
+		}
+	}
+	if times == nil {
+		times = []float64{now + length}
+	}
+	return times, nil
 }
 
-var gaussianShape = func() []float64 {
-	quantiles := make([]float64, forecastPaths)
-	for i := range quantiles {
-		quantiles[i] = distuv.UnitNormal.Quantile((float64(i) + 0.5) / forecastPaths)
+// Fan forecasts the later rows of the longest stretch of some transitions from its earlier ones. It
+// returns the times since the last of those, the states, and the laws of the later rows.
+func (m *Model) Fan(ctx context.Context, t Transitions) (times []float64, states data.Codes, ahead [][]law.Law, err error) {
+	const mostPast, mostAhead = 40, 100
+	c := m.courseOf(recordOf(t))
+	w := slices.MaxFunc(c.wholeSeries(), func(a, b window) int { return a.length() - b.length() })
+	origin := w.first + min(w.length()/3, mostPast)
+	w.end = min(w.end, origin+1+mostAhead)
+	for _, time := range c.times[w.first:w.end] {
+		times = append(times, time-c.times[origin])
 	}
-	return law.Summarise(quantiles, nil, 1, shapeBins).Shape
-}()
+	for _, column := range c.states {
+		states = append(states, column[w.first:w.end])
+	}
+	ahead = make([][]law.Law, w.end-origin-1)
+	outlooks := map[int][]outlook{
+		origin: {{origin: origin, times: c.times[origin+1 : w.end], done: func(stop int, laws []law.Law) { ahead[stop] = laws }}},
+	}
+	return times, states, ahead, c.look(ctx, []window{w}, usualPaths, func(row int) []outlook { return outlooks[row] }, nil)
+}

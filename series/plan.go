@@ -1,117 +1,201 @@
 package series
 
 import (
+	"context"
+	"math"
 	"math/rand/v2"
 	"slices"
+	"sort"
+	"sync"
 
 	"github.com/nsde/nsde/family"
-	"github.com/nsde/nsde/model"
+	"github.com/nsde/nsde/internal/kernel"
 )
-
-// holdOut takes a fifth, or less of long data: whole series if there are many, else the last stretch of each.
-func holdOut(t Transitions, seed int) (held []int32) {
-	var starts []int
-	for row, series := range t.Series {
-		if row == 0 || series != t.Series[row-1] {
-			starts = append(starts, row)
-		}
-	}
-	count := len(starts)
-	n := t.Len()
-	starts = append(starts, n)
-	wanted := min(n/5, max(2000, n/10), 20_000)
-	longest := 0
-	for i := range count {
-		longest = max(longest, starts[i+1]-starts[i])
-	}
-	for _, i := range rand.New(rand.NewPCG(family.SplitStream.Key(seed), 0)).Perm(count) {
-		from, to := starts[i], starts[i+1]
-		if longest > wanted/2 {
-			from = to - ((to-from)*wanted+n-1)/n
-		}
-		for row := from; row < to && (row > from || len(held) < wanted); row++ {
-			held = append(held, int32(row))
-		}
-	}
-	return held
-}
 
 // NewSample implements [family.Model].
 func (m *Model) NewSample(rows *family.Rows) *family.Sample {
-	held := holdOut(TransitionsOf(rows), m.Source.Seed)
-	return &family.Sample{
-		HeldOut:  rows.InFolds([][]int32{held}, family.SampleRows),
-		Overview: rows.Thin(family.SampleRows),
+	r := recordOf(TransitionsOf(rows))
+	if screened, err := m.cleaned(r); err == nil { // the fit has refused any other
+		r = screened.record
 	}
+	held := holdOut(r, m.Source.Seed)
+	heldOut := r.transitions(func(row int) bool { return held[row] })
+	first := make([]int, min(heldOut.Len(), family.SampleRows))
+	for i := range first {
+		first[i] = i
+	}
+	whole := r.transitions(everyRow).Whole()
+	if whole.Len() < family.MinRows { // the states are seldom measured together
+		filled := r.withStates(nil)
+		for k, column := range r.states {
+			filled.states = append(filled.states, slices.Clone(r.carriedForward(column)))
+			for row, v := range filled.states[k] {
+				if math.IsNaN(v) {
+					filled.states[k][row] = m.Targets[k].Restore(0)
+				}
+			}
+		}
+		whole = filled.transitions(everyRow).Whole()
+	}
+	return &family.Sample{HeldOut: heldOut.Select(first), Overview: whole.Thin(family.SampleRows)}
+}
+
+// training is a model's rows, made ready for the training loop. It implements [family.Sequences].
+type training struct {
+	*packer
+	settings family.Settings
+	notes    []string
+	held     []bool
+	// runs have the training rows, and counts how many of those they have so far.
+	runs    []window
+	counts  []int
+	heldOut func() *objective
 }
 
 // Plan implements [family.Model].
-func (m *Model) Plan(rows *family.Rows, s family.Settings, o family.Options) *family.Plan {
-	t := TransitionsOf(rows)
-	held := holdOut(t, m.Source.Seed)
-	training := rows.Outside(held)
-	pack := m.Cached(rows.Len(), m.input.Width, func(batch []float32, row int) []float32 {
-		return m.pack(batch, t, row, s.Steps)
-	})
+func (m *Model) Plan(rows *family.Rows, s family.Settings) (*family.Plan, error) {
+	screened, err := m.cleaned(recordOf(TransitionsOf(rows)))
+	if err != nil {
+		return nil, err
+	}
+	c := m.courseOf(screened.record)
+	own, err := m.trainee(s)
+	if err != nil {
+		return nil, err
+	}
+	t := c.of(own).newTraining(s, screened.named())
 	p := &family.Plan{
-		Objective: m.likelihoodRollout(),
-		Pack:      func(batch []float32, row, _ int) []float32 { return pack(batch, row) },
-		Steps:     []int{s.Steps},
-		Turns:     m.turns,
-		Scored:    m.withoutBreaks(TransitionsOf(rows.InFolds([][]int32{held}, family.ScoredRows))),
-		Batch:     256,
-		Updates:   min(4000, max(1000, len(training)/2)),
-		Baseline:  linearSettings(s),
+		Objective: own.likelihoodRollout(), Sequences: t, Trainee: own, Conclude: t.conclude,
+		HeldOut: [][]int32{nil}, Batch: c.batchRows(), Updates: c.updates(s), Patience: 12,
 	}
-	held, p.Excluded = m.excludeLongGaps(t, training, held, o)
-	p.HeldOut = [][]int32{held}
-	p.Indifference = 2 / float64(len(held)) // 2 nats in all are no evidence
-	return p
-}
-
-// linearSettings are those of the linear SDE that a model is scored beside, or nil if it is that itself.
-func linearSettings(s family.Settings) *family.Settings {
-	if s.Model == model.Linear {
-		return nil
-	}
-	s.Model, s.Members = model.Linear, 1
-	s.Solver = ""
-	s.MaxGrowth = nil
-	s.Decay = nil
-	s.Epochs = 0
-	s.Batch = 0
-	s.Paths = 0
-	s.Steps = 0
-	s.Rate = 0
-	return &s
-}
-
-// withoutBreaks drops the gaps that are long enough to forget the state, and slow to cross. No
-// setting changes which these are, so that the runs of a sweep are scored on the same transitions.
-func (m *Model) withoutBreaks(t Transitions) *family.Rows {
-	longest := max(10*m.Timing.Relaxation, 10*m.Timing.Gap, slices.Min(t.Gap))
-	return t.Where(func(row int) bool { return t.Gap[row] <= longest })
-}
-
-// excludeLongGaps keeps out of training the gaps over which its steps would be unstable. Some held-out ones stay.
-func (m *Model) excludeLongGaps(t Transitions, training, held []int32, o family.Options) (kept, excluded []int32) {
-	longest := float64(m.Spec.Steps) * max(m.Timing.MaxStep, m.Timing.Relaxation/2) * (1 + 1e-9)
-	tooLong := func(row int32) bool { return m.Continuous() && t.Gap[row] > longest }
-	candidates := training
-	kept = slices.DeleteFunc(slices.Clone(held), tooLong)
-	if len(kept) > 0 {
-		candidates = slices.Concat(training, held)
-	} else {
-		kept = held
-	}
-	for _, row := range candidates {
-		if tooLong(row) {
-			excluded = append(excluded, row)
+	transition := int32(0)
+	for row, held := range t.held {
+		if !c.begins(row) {
+			if held {
+				p.HeldOut[0] = append(p.HeldOut[0], transition)
+			}
+			transition++
 		}
 	}
-	if len(excluded) > 0 {
-		const format = "%d gap(s) longer than %.4g are left out of training; more {steps} would take them in"
-		o.Notifyf(format, len(excluded), longest)
+	switch {
+	case m.Choice == nil:
+	case m.Choice.Chosen == nil:
+		p.Search = func(ctx context.Context, keep func() error) (family.Model, error) { return c.choose(ctx, s, keep) }
+	default:
+		p.Rates = own.rates()
 	}
-	return kept, excluded
+	return p, nil
+}
+
+// trainee is the model that the loop trains for this one.
+func (m *Model) trainee(s family.Settings) (*Model, error) {
+	core := m.Sibling()
+	if m.Choice != nil && m.Choice.Chosen != nil {
+		return trainee(core, m.stored, s)
+	}
+	for _, weights := range m.Members {
+		core.Members = append(core.Members, slices.Clone(weights))
+	}
+	return build(core, m.stored)
+}
+
+// rates slows down the parts, whose weights are close to their best already.
+func (m *Model) rates() []float32 {
+	const ofParts = 0.2
+	rates := m.unitsFor(m.Choice.Sizes)
+	for _, p := range m.Layout.Parameters {
+		for i := 0; i < p.Size() && !m.isOfNetwork(p.Name) && m.StartsFitted; i++ {
+			p.In(rates)[i] *= ofParts
+		}
+	}
+	return rates
+}
+
+// batchRows and updates are those of a default fit. They do not depend on the parts, which are not known at first.
+func (m *Model) batchRows() int {
+	const most, least, work = 2048, 512, 1 << 18
+	return min(max(work/(m.measured*m.measured), least), most)
+}
+
+func (c *course) updates(s family.Settings) int {
+	const least, most, large, fewest = 1000, 4000, 12, 50
+	if ifLinear(s) == family.Off && c.Stochastic {
+		return fewest
+	}
+	updates := min(max(c.Len()/16, least), most)
+	return max(updates*large/max(c.measured, large), 4*fewest)
+}
+
+func (c *course) newTraining(s family.Settings, notes []string) *training {
+	t := &training{packer: c.newPacker(), settings: s, notes: notes, held: holdOut(c.record, c.Source.Seed)}
+	t.runs = c.runsOf(func(row int) bool { return !t.held[row] }, false)
+	if t.runs == nil { // every gap is a break
+		t.runs = c.wholeSeries()
+	}
+	total := 0
+	for _, run := range t.runs {
+		total += run.length()
+		t.counts = append(t.counts, total)
+	}
+	t.heldOut = sync.OnceValue(func() *objective { return c.newObjective(c.forFitting(t.heldRuns())) })
+	return t
+}
+
+func (t *training) heldRuns() []window {
+	if runs := t.runsOf(func(row int) bool { return t.held[row] }, true); runs != nil {
+		return runs
+	}
+	return t.runs
+}
+
+// looksAhead reports whether the model is also fitted to rows that lie further ahead than the next. One step
+// alone says little of how a hidden state behaves in a free run.
+func (m *Model) looksAhead() bool { return m.parts.Hidden > 0 && m.parts.nonlinear() }
+
+// furthestAhead is the most rows that a lane skips.
+const furthestAhead = 30
+
+// ahead makes a lane that skips a number of rows, log-uniform by a share from 0 to 1, and counts as much.
+func ahead(w window, share float64, weight float32) lane {
+	every := min(int(math.Round(math.Pow(furthestAhead, share))), w.length())
+	return lane{w, every, weight * float32(w.length()) / float32((w.length()+every-1)/every)}
+}
+
+// forFitting cuts runs into lanes.
+func (c *course) forFitting(runs []window) []lane {
+	windows := c.cut(runs)
+	lanes := lanesOf(windows)
+	for i := 0; i < len(windows) && c.looksAhead(); i++ {
+		_, share := math.Modf(math.Phi * float64(i+1))
+		lanes = append(lanes, ahead(windows[i], share, 1))
+	}
+	return lanes
+}
+
+// Draw implements [family.Sequences]. A window lies at random about a row that is drawn
+// at random, and counts as one, so that all rows count alike.
+func (t *training) Draw(b *family.Batch, rows int, key uint64) {
+	length := 16
+	if t.parts.remembers() {
+		length = 2 * furthestAhead
+	}
+	rng := rand.New(rand.NewPCG(key, 0))
+	lanes := make([]lane, kernel.WholeVectors((rows+length-1)/length))
+	for i := range lanes {
+		drawn := rng.IntN(t.counts[len(t.counts)-1])
+		at := sort.SearchInts(t.counts, drawn+1)
+		from := t.runs[at].end - (t.counts[at] - drawn) - rng.IntN(length)
+		w := t.piece(t.runs[at], from, from+length)
+		lanes[i] = lane{w, 1, 1 / float32(w.length())}
+		if t.looksAhead() && i%2 == 1 {
+			lanes[i] = ahead(w, rng.Float64(), lanes[i].weight)
+		}
+	}
+	t.pack(b, lanes)
+}
+
+// HeldOutLoss implements [family.Sequences].
+func (t *training) HeldOutLoss(ctx context.Context, weights []float32) (float64, error) {
+	total, err := t.heldOut().total(ctx, weights, nil)
+	return total / t.heldOut().rows, err
 }

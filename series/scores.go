@@ -1,108 +1,247 @@
 package series
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
-	"gonum.org/v1/gonum/stat/distmv"
 
+	"github.com/nsde/nsde/data"
 	"github.com/nsde/nsde/family"
-	"github.com/nsde/nsde/graph"
 	"github.com/nsde/nsde/law"
+	"github.com/nsde/nsde/model"
+	"github.com/nsde/nsde/setting"
+	"github.com/nsde/nsde/solver"
 )
 
-const bridgePaths = 128
-
-// regress scores the forecasts, with the joint density's NLL.
-func (m *Model) regress(
-	ctx context.Context, rows *family.Rows, r family.Request,
-) (*family.Scores, *family.Sheet, error) {
-	sheet := family.NewSheet(rows)
-	if err := m.Predict(ctx, rows, r, sheet.Mark); err != nil {
-		return nil, nil, err
-	}
-	likelihoods, err := m.logLikelihoods(ctx, TransitionsOf(rows), r.Steps)
-	s := sheet.Scores(m.Targets.Names())
-	s.NLL = -stat.Mean(likelihoods, nil)
-	return s, sheet, err
+// backtest says which rows to score, and from which row to forecast each.
+type backtest struct {
+	windows []window
+	// scored lists the rows, and origins has that of each.
+	scored, origins []int
+	// oneStep is set if each origin is the row before, so that the filter has the joint density.
+	oneStep bool
 }
 
 // Score implements [family.Model]. It adds the scores of two simpler models, and checks the residuals.
 func (m *Model) Score(ctx context.Context, rows *family.Rows, r family.Request) (*family.Scores, error) {
-	s, sheet, err := m.regress(ctx, rows, r)
+	if err := m.checkRequest(r); err != nil {
+		return nil, err
+	}
+	screened, err := screen(recordOf(TransitionsOf(rows)), m.Targets, &m.stored, m.repeatTests()...)
 	if err != nil {
 		return nil, err
 	}
-	t := TransitionsOf(rows)
-	for name, state := range s.Targets {
-		state.NLL = nil
-		s.Targets[name] = state
+	c := m.courseOf(screened.record)
+	c.steps = r.Steps
+	b, err := c.backtestFor(r)
+	if err != nil {
+		return nil, err
 	}
-	for k, f := range m.Targets {
-		s.Residuals = append(s.Residuals, residualsOf(f.Name, t, func(row int) float64 { return sheet.Level(k, row) }))
+	scores, err := c.scoreBeside(ctx, b)
+	if err != nil {
+		return nil, err
 	}
-	s.RandomWalk = m.scoreRandomWalk(t)
-	s.Linear = s.Regression
-	if baseline, ok := m.Baseline.(*Model); ok {
-		linear, _, err := baseline.regress(ctx, rows, family.Request{})
+	// Stale rows are scored, as a forecaster would not have known of them.
+	stale, _ := screen(screened.record, m.Targets, &m.stored, readings.dropStale)
+	for _, note := range stale.named() {
+		scores.Odd = append(scores.Odd, note[:len(note)-len(takenAsMissing)]+".")
+	}
+	scores.Odd = slices.Concat(screened.named(), scores.Odd)
+	return scores, nil
+}
+
+func (c *course) backtestFor(r family.Request) (b backtest, err error) {
+	after := math.Inf(-1)
+	if r.After != "" {
+		var dated bool
+		if after, dated, err = data.ParseTime(r.After); err != nil {
+			return b, setting.Refusef("{after}: %v", err)
+		}
+		if dated != c.Timing.Dated {
+			return b, setting.Refusef("{after} must be a date if the times are dates, and otherwise a number")
+		}
+	}
+	b = backtest{windows: c.wholeSeries(), oneStep: r.Horizon == 0 && r.Given == 0}
+	// Calendar months differ by about this share of a gap.
+	const tolerance = 0.12
+	for _, w := range b.windows {
+		firstSeen := w.first
+		for firstSeen < w.end && !c.isSeen(firstSeen) {
+			firstSeen++
+		}
+		origin := w.first - 1
+		for row := w.scored; row < w.end; row++ {
+			switch {
+			case r.Given > 0:
+				origin = w.first + min(r.Given, w.end) - 1
+			case r.Horizon > 0:
+				for origin+1 < row && c.times[origin+1] <= c.times[row]-r.Horizon+tolerance*min(c.Timing.Gap, r.Horizon) {
+					origin++
+				}
+			default:
+				origin = row - 1
+			}
+			if firstSeen <= origin && origin < row && c.isSeen(row) && c.times[row] > after+instant*c.Timing.Gap {
+				b.scored = append(b.scored, row)
+				b.origins = append(b.origins, origin)
+			}
+		}
+	}
+	if b.scored == nil {
+		return b, fmt.Errorf("%s has no observation to score: none has enough earlier rows, or lies late enough", c.rows.Source())
+	}
+	return b, nil
+}
+
+// scoreRuns scores the rows of some windows one step ahead.
+func (c *course) scoreRuns(ctx context.Context, windows []window) (*family.Scores, error) {
+	b := backtest{windows: windows, oneStep: true}
+	for _, w := range windows {
+		for row := w.scored; row < w.end; row++ {
+			if c.isSeen(row) {
+				b.scored = append(b.scored, row)
+				b.origins = append(b.origins, row-1)
+			}
+		}
+	}
+	return c.scoreBeside(ctx, b)
+}
+
+func (c *course) scoreBeside(ctx context.Context, b backtest) (*family.Scores, error) {
+	s, err := c.score(ctx, b, true)
+	if err != nil {
+		return nil, err
+	}
+	rival := func(m *Model) (*family.Regression, error) {
+		own := c.of(m)
+		own.steps = 0
+		scores, err := own.score(ctx, b, false)
 		if err != nil {
 			return nil, err
 		}
-		s.Linear = linear.Regression
+		return scores.Regression, nil
+	}
+	s.Linear = s.Regression
+	if baseline, ok := c.Baseline.(*Model); ok {
+		if s.Linear, err = rival(baseline); err != nil {
+			return nil, err
+		}
+	}
+	walk, err := c.randomWalk()
+	if err == nil {
+		s.RandomWalk, err = rival(walk)
+	}
+	return s, err
+}
+
+// randomWalk is Brownian motion with the covariance of the training increments. It takes any gap in one step.
+func (m *Model) randomWalk() (*Model, error) {
+	bare := m.with(nil)
+	bare.Architecture.Noise = model.Full
+	bare.Architecture.Steps = 1
+	bare.Timing.Span = math.MaxFloat32
+	bare.Inputs = nil
+	bare.Measuring.Impulses = nil
+	bare.Measuring.Varying = nil
+	walk, err := bare.plain(model.Linear, design{Scheme: solver.Heun.Name, MaxStep: math.MaxFloat32}, m.walkScales(), nil)
+	if err == nil {
+		walk.Members = [][]float32{walk.walkWeights()}
+	}
+	return walk, err
+}
+
+func (m *Model) walkScales() model.Scales {
+	features := m.measured + len(m.Measuring.Angles)
+	return model.Scales{
+		TimeUnit: m.Architecture.Scales.TimeUnit, Middle: make([]float64, features), Reach: slices.Repeat([]float64{1}, features),
+	}
+}
+
+func (c *course) score(ctx context.Context, b backtest, reviews bool) (*family.Scores, error) {
+	observed := c.states.Select(b.scored)
+	sheet := family.NewSheet(&family.Rows{Targets: observed, Line: make([]float64, len(b.scored))})
+	// The rows that share an origin follow each other, and share its paths.
+	outlooks := map[int]outlook{}
+	place := map[int]int{}
+	for i, origin := range b.origins {
+		o, begun := outlooks[origin]
+		if !begun {
+			o = outlook{origin: origin, done: func(stop int, laws []law.Law) {
+				c.turnTowards(laws, observed, i+stop)
+				sheet.Mark(i+stop, family.Prediction{Laws: laws})
+			}}
+		}
+		o.times = append(o.times, c.times[b.scored[i]])
+		outlooks[origin] = o
+		place[b.scored[i]] = i
+	}
+
+	f := c.findingFrame(false)
+	found := c.newResiduals()
+	var joint float64
+	// A row that warms one window up may be scored in another, which alone then forecasts from it.
+	var current window
+	visit := func(w window, row int, findings [][]float32) error {
+		current = w
+		if _, scored := place[row]; scored && row >= w.scored {
+			found.mark(&f, row, findings)
+			joint += f.mixedLogLikelihood(findings) + c.logJacobian(row)
+		}
+		return nil
+	}
+	from := func(row int) []outlook {
+		if o, ok := outlooks[row]; ok && row+1 >= current.scored && row+1 < current.end {
+			return []outlook{o}
+		}
+		return nil
+	}
+	if err := c.look(ctx, b.windows, usualPaths, from, visit); err != nil {
+		return nil, err
+	}
+	s := sheet.Scores(c.Targets.Names())
+	if b.oneStep {
+		s.NLL = -joint / float64(max(1, len(b.scored)))
+		for name, state := range s.Targets {
+			state.NLL = nil
+			s.Targets[name] = state
+		}
+	}
+	if reviews {
+		s.Review = found.review()
 	}
 	return s, nil
 }
 
-// logJacobian converts a log-density of a row's standardised target to the data's units.
-func (m *Model) logJacobian(t Transitions, row int) (total float64) {
-	for k, f := range m.Targets {
+// turnTowards moves the law of each angle by whole turns, to the side of its observed value.
+func (m *Model) turnTowards(laws []law.Law, observed data.Codes, row int) {
+	for _, a := range m.Measuring.Angles {
+		centres := laws[a.Coordinate].Centres
+		if turns := math.Round((observed[a.Coordinate][row] - stat.Mean(centres, nil)) / a.Period); !math.IsNaN(turns) {
+			floats.AddConst(turns*a.Period, centres)
+		}
+	}
+}
+
+// logJacobian converts the filter's log-density of a row to that of its cells, in the data's units.
+func (c *course) logJacobian(row int) (total float64) {
+	for k, f := range c.Targets {
+		v := c.states[k][row]
+		if math.IsNaN(v) {
+			continue
+		}
 		total -= math.Log(f.Scale)
 		if f.Log {
-			total -= math.Log(t.Targets[k][row])
+			total -= math.Log(v)
 		}
+	}
+	if out := c.Measuring.Readout; out != nil && !math.IsNaN(float64(c.seenAt(row)[0])) {
+		last := c.lastSeen(row - 1)
+		total += out.logLikelihood(c.seenAt(last), c.seenAt(row), cmp.Or(c.times[row]-c.times[last], c.Timing.Gap))
 	}
 	return total
-}
-
-// logLikelihoods estimates each transition's joint log-density, by the bridge.
-func (m *Model) logLikelihoods(ctx context.Context, t Transitions, steps int) ([]float64, error) {
-	all := make([]float64, t.Len())
-	average := func(row, at int, paths *law.Paths) {
-		var weights []float64
-		for member := range paths.Outputs {
-			weights = append(weights, graph.Convert[float64](paths.Of(member, at))...)
-		}
-		all[row] = floats.LogSumExp(weights) - math.Log(float64(len(weights))) + m.logJacobian(t, row)
-	}
-	return all, m.run(ctx, t, pass{m.likelihood, steps, bridgePaths, false, average})
-}
-
-// scoreRandomWalk scores Brownian motion with the covariance of the training increments.
-func (m *Model) scoreRandomWalk(t Transitions) *family.Regression {
-	d := len(m.Targets)
-	var covariance mat.Cholesky
-	if !covariance.Factorize(mat.NewSymDense(d, m.Timing.Walk)) {
-		return nil
-	}
-	sheet := family.NewSheet(t.Rows)
-	nll := 0.0
-	for row, gap := range t.Gap {
-		var p family.Prediction
-		increment := make([]float64, d)
-		for k, f := range m.Targets {
-			from := f.Standardise(t.From[k][row])
-			increment[k] = (f.Standardise(t.Targets[k][row]) - from) / math.Sqrt(gap)
-			stays := law.Summary{Mean: from, Shape: []float64{0}}
-			p.Laws = append(p.Laws, stays.Law(0, math.Sqrt(gap*m.Timing.Walk[k*d+k]), 0, f, nil))
-		}
-		sheet.Mark(row, p)
-		logDensity := distmv.NormalLogProb(increment, make([]float64, d), &covariance) - float64(d)/2*math.Log(gap)
-		nll -= logDensity + m.logJacobian(t, row)
-	}
-	scores := sheet.Pooled()
-	scores.NLL = nll / float64(t.Len())
-	return scores
 }

@@ -1,22 +1,22 @@
 package series
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"math"
-	"slices"
 	"strings"
 
 	"github.com/nsde/nsde/family"
-	"github.com/nsde/nsde/internal/engine"
+	"github.com/nsde/nsde/graph"
 	"github.com/nsde/nsde/internal/kernel"
 	"github.com/nsde/nsde/setting"
 	"github.com/nsde/nsde/solver"
 )
 
-// Simulation asks for sampled futures of a series model, in the data's units.
+// Simulation asks for sampled futures of a series model, in the data's units. They are those of the
+// true state, without measurement noise. Seasons and a trend go on from where training ended.
 type Simulation struct {
+	// From is the start. Each path draws the coordinates that are not measured from their law given it.
 	From []float64
 	// Covariates gives each covariate's value by name. They stay fixed.
 	Covariates map[string]string
@@ -39,130 +39,132 @@ const (
 	simulationBudget = 1 << 22
 )
 
-// start checks a state and its covariates, given in the data's units, and standardises them.
-func (m *Model) start(state []float64, covariates map[string]string) ([]float32, error) {
-	if len(state) != len(m.Targets) {
+// simulation is one in progress.
+type simulation struct {
+	Simulation
+	*course
+	start     gaussian
+	seen      []float32
+	intervals int
+}
+
+func (m *Model) newSimulation(s Simulation) (*simulation, error) {
+	switch {
+	case !(s.Horizon > 0 && s.Every > 0):
+		return nil, setting.Refusef("{horizon} and {every} must be above 0")
+	case s.Paths < 1 || s.Paths > maxPaths:
+		return nil, setting.Refusef("{paths} must be from 1 to %d", maxPaths)
+	case s.Horizon/min(s.Every, m.Timing.MaxStep) > maxPathSteps:
+		return nil, fmt.Errorf("a path would take more than the limit of %d steps", maxPathSteps)
+	case len(s.From) != len(m.Targets):
 		names := strings.Join(m.Targets.Names(), ", ")
-		return nil, fmt.Errorf("a state has %d value(s), for %s, not %d", len(m.Targets), names, len(state))
+		return nil, fmt.Errorf("a state has %d value(s), for %s, not %d", len(m.Targets), names, len(s.From))
 	}
-	t := Transitions{Rows: new(family.Rows)}
+	values := make([]float64, len(s.From))
 	for k, f := range m.Targets {
-		if z := f.Standardise(state[k]); !(math.Abs(z) < 1e15) {
-			return nil, fmt.Errorf("%s cannot be %g in this model", f.Name, state[k])
+		if values[k] = f.Standardise(s.From[k]); !(math.Abs(values[k]) < 1e15) {
+			return nil, fmt.Errorf("%s cannot be %g in this model", f.Name, s.From[k])
 		}
-		t.From = append(t.From, state[k:k+1])
 	}
-	var err error
-	if t.Inputs, err = m.Inputs.Named(covariates); err != nil {
+	covariates, err := m.Inputs.Named(s.Covariates)
+	if err != nil {
 		return nil, err
 	}
-	return m.AppendStart(nil, t, 0), nil
+	values = m.Measuring.Readout.project(values)
+	own := &simulation{Simulation: s, course: m.alone(covariates), start: m.given(values), seen: graph.Convert[float32](values)}
+	own.timed = true
+	own.intervals, _ = solver.Grid(s.Horizon, s.Every)
+	return own, nil
 }
 
 // Simulate hands emit every path in order, in parts, so its memory does not grow
 // with its output. A part is valid only during the call. Paths take the members in turn.
-func (m *Model) Simulate(ctx context.Context, s Simulation, emit func(Future) error) error {
+func (m *Model) Simulate(ctx context.Context, request Simulation, emit func(Future) error) error {
 	if err := m.needPaths("simulate"); err != nil {
 		return err
 	}
-	switch {
-	case !(s.Horizon > 0 && s.Every > 0):
-		return setting.Refusef("{horizon} and {every} must be above 0")
-	case s.Paths < 1 || s.Paths > maxPaths:
-		return setting.Refusef("{paths} must be from 1 to %d", maxPaths)
-	case s.Horizon/min(s.Every, m.Timing.MaxStep) > maxPathSteps:
-		return fmt.Errorf("a path would take more than the limit of %d steps", maxPathSteps)
-	}
-	start, err := m.start(s.From, s.Covariates)
+	s, err := m.newSimulation(request)
 	if err != nil {
 		return err
 	}
-	intervals, _ := solver.Grid(s.Horizon, s.Every)
-	d := len(s.From)
 	// Several paths run side by side only if all their output fits the budget.
-	together := max(1, simulationBudget/(d*(intervals+1)))
+	together := max(1, simulationBudget/((len(s.From)+1)*(s.intervals+1)))
 	for first := 0; first < s.Paths; first += together {
-		count := min(together, s.Paths-first)
-		states := make([][]float32, count)
-		for path := range states {
-			states[path] = slices.Clone(start)
+		m.Options.Report(family.Progress{Done: first, Total: s.Paths, Phase: "simulating"})
+		futures := make([]Future, min(together, s.Paths-first))
+		share := min(kernel.WholeVectors((len(futures)+m.Options.Workers()-1)/m.Options.Workers()), 4*kernel.TileLanes)
+		err := m.Options.InBlocks(ctx, "", len(futures), share, func(from, to int) error {
+			return s.run(ctx, first+from, futures[from:to], emit)
+		})
+		for i := 0; i < len(futures) && err == nil; i++ {
+			err = emit(futures[i])
 		}
-		for from := 0; from <= intervals; from += simulationBudget / d {
-			var times []float64
-			for i := from; i <= min(intervals, from+simulationBudget/d-1); i++ {
-				times = append(times, min(float64(i)*s.Every, s.Horizon))
-			}
-			m.Options.Report(family.Progress{Done: first, Total: s.Paths, Phase: "simulating"})
-			out, err := m.simulatePart(ctx, s, states, first, from, times)
-			for path := 0; path < count && err == nil; path++ {
-				err = emit(Future{first + path, times, out[path*len(times)*d:][:len(times)*d]})
-			}
-			if err != nil {
-				return err
-			}
+		if err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-// simulatePart takes states, of the paths from first on, through the times from index from on.
-func (m *Model) simulatePart(
-	ctx context.Context, s Simulation, states [][]float32, first, from int, times []float64,
-) ([]float64, error) {
-	d := len(s.From)
-	workers := m.Options.Workers()
-	out := make([]float64, len(states)*len(times)*d)
-	share := kernel.WholeVectors((len(states) + workers - 1) / workers)
-	return out, m.Options.InBlocks(ctx, "", len(states), share, func(low, high int) error {
-		for i, time := range times {
-			if index := from + i; index > 0 {
-				key := kernel.Key(m.Key, -1, s.Seed, index)
-				span := time - float64(index-1)*s.Every
-				if err := cmp.Or(context.Cause(ctx), m.Advance(states[low:high], first+low, span, key)); err != nil {
-					return err
-				}
+func (s *simulation) timeOf(interval int) float64 { return min(float64(interval)*s.Every, s.Horizon) }
+
+// run fills the futures of some paths from the first on. It emits the start of one that outgrows the budget.
+func (s *simulation) run(ctx context.Context, first int, futures []Future, emit func(Future) error) error {
+	for i := range futures {
+		futures[i] = Future{first + i, []float64{0}, append([]float64(nil), s.From...)}
+	}
+	loadings := make([][]float64, len(s.Targets))
+	for k := range loadings {
+		loadings[k] = s.loadings(k)
+	}
+	j := s.setOut(ctx, kernel.Key(s.Key, -1, s.Seed), first, len(futures), func(int) gaussian { return s.start })
+	rests := make([]float64, len(s.Targets))
+	j.arrive = func(stop int, of func(member, path int) []float32) error {
+		if own := &futures[0]; len(own.States) >= simulationBudget {
+			if err := emit(*own); err != nil {
+				return err
 			}
-			for path := low; path < high; path++ {
-				at := out[(path*len(times)+i)*d:][:d]
-				for k, f := range m.Targets {
-					at[k] = f.Restore(float64(states[path][k]))
-				}
-				if from+i == 0 {
-					copy(at, s.From)
+			*own = Future{own.Path, own.Times[:0], own.States[:0]}
+		}
+		for k := 0; k < len(rests) && s.Measuring.Readout != nil; k++ {
+			rests[k], _ = s.Measuring.Readout.rest(k, s.seen, s.timeOf(stop+1))
+		}
+		for member, ids := range j.ids {
+			for i, path := range ids {
+				own := &futures[int(path)-first]
+				own.Times = append(own.Times, s.timeOf(stop+1))
+				for k, rest := range rests {
+					own.States = append(own.States, s.Restore(k, rest+s.column(k, loadings[k], of(member, i))))
 				}
 			}
 		}
 		return nil
-	})
-}
-
-// Advance moves standardised states, each followed by its covariates, on by a time in
-// the data's unit. They belong to the paths from first on.
-func (m *Model) Advance(states [][]float32, first int, time float64, key uint64) error {
-	if err := m.needPaths("Advance"); err != nil {
-		return err
 	}
-	steps, h := solver.Grid(time, m.Timing.MaxStep)
-	d, members := len(m.Targets), len(m.Members)
-	frame, start, stepSize := m.advanceInput()
-	for turn := range min(members, len(states)) {
-		member := (first + turn) % members
-		batch := engine.Batch[float32]{Paths: 1, Steps: steps, Key: kernel.Key(key, member)}
-		batch.FirstID = uint32((first + turn) / members)
-		batch.Inputs = make([]float32, 0, (len(states)/members+1)*frame.Width)
-		for path := turn; path < len(states); path += members {
-			var row []float32
-			batch.Inputs, row = frame.Grow(batch.Inputs)
-			copy(start.In(row), states[path])
-			stepSize.In(row)[0] = float32(h / m.Architecture.Scales.TimeUnit)
+	for interval := range s.intervals {
+		// A long interval goes in pieces, so that its legs need not all be held.
+		from := s.timeOf(interval)
+		pieces, length := solver.Grid(s.timeOf(interval+1)-from, partSteps*s.Timing.MaxStep)
+		for piece := range pieces {
+			start := s.Timing.Last + from + float64(piece)*length
+			j.track = s.appendLegsOf(j.track, 0, start, length, length, false)
+			if err := j.travel(2 * partSteps); err != nil {
+				return err
+			}
 		}
-		ends, err := m.advance.Forward(m.Members[member], batch)
-		if err != nil {
+		if err := j.stop(); err != nil {
 			return err
 		}
-		for path := turn; path < len(states); path += members {
-			copy(states[path], ends[path/members*d:][:d])
-		}
 	}
-	return nil
+	return j.travel(1)
+}
+
+// column is a standardised one's value at some measured coordinates, given its loadings.
+func (m *Model) column(k int, loadings []float64, measured []float32) (value float64) {
+	if m.Measuring.Readout == nil {
+		return float64(measured[k])
+	}
+	for j, loading := range loadings {
+		value += loading * float64(measured[j])
+	}
+	return value
 }

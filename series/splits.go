@@ -20,7 +20,7 @@ func (timeSeries) Splits(t *data.Table, s family.Settings, tests [][]int, rng *r
 	if tests != nil && s.Dt == 0 {
 		return splits, nil
 	}
-	line, err := data.Clock{Time: s.Time, Step: s.Dt, ID: s.ID}.Timeline(t, nil)
+	line, err := data.Clock{Time: s.Time, Step: s.Dt, ID: s.ID}.Timeline(t)
 	if err != nil {
 		return nil, err
 	}
@@ -43,26 +43,26 @@ func (timeSeries) Splits(t *data.Table, s family.Settings, tests [][]int, rng *r
 	return splits, nil
 }
 
-// tenths gives each row its tenth of the series or of its series' time, or −1 if it is in no transition.
+// tenths gives each row its tenth of the series or of its series' time, or −1 if it has no time.
 func tenths(rows int, line *data.Timeline, rng *rand.Rand) (tenth []int, bySeries bool) {
 	lengths := map[int]int{}
-	for _, step := range line.Transitions {
-		lengths[step.Series]++
+	for _, row := range line.Rows {
+		lengths[line.Series[row]]++
 	}
 	bySeries = len(lengths) >= manySeries
 	order := rng.Perm(len(lengths))
 	tenth = slices.Repeat([]int{-1}, rows)
 	series, position := -1, 0
-	for i, step := range line.Transitions {
+	for i, row := range line.Rows {
 		position++
-		if i == 0 || step.Series != line.Transitions[i-1].Series {
+		if i == 0 || line.Series[row] != line.Series[line.Rows[i-1]] {
 			series, position = series+1, 0
 		}
-		tenth[step.From] = position * 10 / lengths[step.Series]
+		steps := max(1, lengths[line.Series[row]]-1)
+		tenth[row] = min(position, steps-1) * 10 / steps
 		if bySeries {
-			tenth[step.From] = order[series] % 10
+			tenth[row] = order[series] % 10
 		}
-		tenth[step.To] = tenth[step.From]
 	}
 	return tenth, bySeries
 }
@@ -74,14 +74,15 @@ func keepsSpacing(t *data.Table, line *data.Timeline, split family.Split) error 
 		return found
 	}
 	cuts := map[int]int{}
-	for _, step := range line.Transitions {
-		if inTest(step.From) != inTest(step.To) {
-			cuts[step.Series]++
+	for i, row := range line.Rows {
+		series := line.Series[row]
+		if i > 0 && series == line.Series[line.Rows[i-1]] && inTest(line.Rows[i-1]) != inTest(row) {
+			cuts[series]++
 		}
-		if cuts[step.Series] > 1 {
+		if cuts[series] > 1 {
 			const format = "%s: under {dt}, test rows must be the start, the end or the whole of a series; " +
 				"with {time} they can be any"
-			return setting.Errorf(format, t.Place(step.To))
+			return setting.Errorf(format, t.Place(row))
 		}
 	}
 	return nil

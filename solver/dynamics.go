@@ -16,6 +16,16 @@ type Dynamics struct {
 	Equation model.Equation
 	// Covariates may be nil.
 	Covariates, H *graph.Node
+	// Course, if set, gives the covariates at a share of the step. Otherwise they do not change.
+	Course func(share float64) *graph.Node
+}
+
+// Later is the equation with its covariates at a share of the step.
+func (d Dynamics) Later(share float64) Dynamics {
+	if d.Course != nil {
+		d.Covariates = d.Course(share)
+	}
+	return d
 }
 
 // Drift is f at x.
@@ -57,7 +67,7 @@ type Scheme struct {
 }
 
 // Schemes are those that a setting can name.
-var Schemes = []Scheme{Euler, RK4}
+var Schemes = []Scheme{Euler, Heun, RK4}
 
 // SchemeNamed finds one of the [Schemes].
 func SchemeNamed(name string) (Scheme, bool) {

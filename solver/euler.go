@@ -1,9 +1,6 @@
 package solver
 
 import (
-	"math"
-	"slices"
-
 	"github.com/nsde/nsde/graph"
 	"github.com/nsde/nsde/model"
 )
@@ -35,38 +32,22 @@ func (n Gaussian) draw(w *graph.Node) *graph.Node {
 	return g.Add(n.Mean, g.Mul(g.RootOrZero(n.Time), n.Noise.Kick(w)))
 }
 
-// LogDensity is the logarithm of the law's density at a point.
-func (n Gaussian) LogDensity(at *graph.Node) *graph.Node {
-	g := n.Noise.Graph
-	root := n.Noise.Root()
-	distance := g.Div(g.Sum(g.Square(root.Solve(g.Sub(at, n.Mean)))), n.Time)
-	volume := g.Scale(float64(graph.Width(at)), g.Log(g.Scale(2*math.Pi, n.Time)))
-	return g.Scale(-0.5, g.Add(distance, root.LogDet(), volume))
-}
-
 // parts are those that differ from step to step.
 func (n *Gaussian) parts() []**graph.Node {
-	all := []**graph.Node{&n.Mean, &n.Noise.Diagonal, &n.Noise.Matrix}
-	return slices.DeleteFunc(all, func(part **graph.Node) bool { return *part == nil })
+	return present(&n.Mean, &n.Noise.Diagonal, &n.Noise.Matrix)
 }
 
 // LastStep is the law of one more Euler step after those of the graph's loop. The loop's state is the law of
 // the coming step rather than a position, so the first law lies before it, where a row's paths share it.
 func (d Dynamics) LastStep(x *graph.Node) Gaussian {
 	first := d.stepLaw(x)
-	pack := func(n Gaussian) (state []*graph.Node) {
-		for _, part := range n.parts() {
-			state = append(state, *part)
-		}
-		return state
+	step := func(state []*graph.Node, w *graph.Node) []*graph.Node {
+		now := first
+		assign(now.parts(), state)
+		next := d.stepLaw(now.draw(w))
+		return values(next.parts())
 	}
-	unpack := func(state []*graph.Node) Gaussian {
-		n := first
-		for i, part := range n.parts() {
-			*part = state[i]
-		}
-		return n
-	}
-	step := func(state []*graph.Node, w *graph.Node) []*graph.Node { return pack(d.stepLaw(unpack(state).draw(w))) }
-	return unpack(d.Graph.Loop(pack(first), d.normals(), step))
+	last := first
+	assign(last.parts(), d.Graph.Loop(values(first.parts()), d.normals(), step))
+	return last
 }

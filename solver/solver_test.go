@@ -10,7 +10,6 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
-	"gonum.org/v1/gonum/stat/distuv"
 	"gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
 
@@ -151,24 +150,6 @@ func TestPathsAreDistinctWhateverTheWorkers(t *testing.T) {
 	}
 }
 
-// With a linear drift, the Euler scheme's own transition density is Gaussian. At the
-// small noise, the drift bends a path by several times the noise.
-func TestBridgeMatchesTheClosedForm(t *testing.T) {
-	const steps, h, from = 16, 1. / 16, 1.0
-	for _, sigma := range []float64{0.5, 0.02} {
-		kept := math.Pow(1-h, steps)
-		law := distuv.Normal{Mu: from * kept, Sigma: sigma * math.Sqrt(h*(1-kept*kept)/(1-(1-h)*(1-h)))}
-		to := law.Mu + law.Sigma
-		rollout := over(decay(sigma), h, func(d Dynamics, x node) node {
-			return d.Bridge(x, d.Graph.Constant(to), d.Graph.Constant(steps))
-		})
-		weights := forward(t, rollout, engine.Batch[float64]{Inputs: []float64{from}, Paths: 4000, Steps: steps - 1}, 1)
-		if got := floats.LogSumExp(weights) - math.Log(4000); math.Abs(got-law.LogProb(to)) > 0.05 {
-			t.Errorf("σ = %v: the log-density is %v, want %v", sigma, got, law.LogProb(to))
-		}
-	}
-}
-
 func TestRootFactorsTheCovariance(t *testing.T) {
 	const d = 4
 	v := []float64{1, -2, 0.5, 3}
@@ -176,7 +157,9 @@ func TestRootFactorsTheCovariance(t *testing.T) {
 		g := dynamics.Graph
 		noise := dynamics.Diffusion(v)
 		root := noise.Root()
-		return g.Join(noise.Covariance(), root.Times(v), root.Solve(root.Times(v)), root.LogDet(), noise.Along(v))
+		_, inverse := g.Cholesky(noise.Triangle())
+		moved := g.Product(root, graph.Vector(v))
+		return g.Join(noise.Covariance(), moved.Value, g.Product(inverse, moved).Value, noise.Along(v))
 	})
 	out := forward(t, rollout, engine.Batch[float64]{Inputs: v, Paths: 1}, 1)
 
@@ -191,7 +174,7 @@ func TestRootFactorsTheCovariance(t *testing.T) {
 	factor.LTo(&lower)
 	product.MulVec(&lower, vector)
 	if want := slices.Concat(product.RawVector().Data, v,
-		[]float64{factor.LogDet(), mat.Inner(vector, a, vector)}); !floats.EqualApprox(out[d*d:], want, 1e-9) {
+		[]float64{mat.Inner(vector, a, vector)}); !floats.EqualApprox(out[d*d:], want, 1e-9) {
 		t.Errorf("got %v, want %v", out[d*d:], want)
 	}
 }

@@ -34,9 +34,9 @@ func (c calibration) law(s law.Summary, target data.Feature, centres []float64) 
 	return s.Law(c.Centres*math.Sqrt(s.Paths), width, c.Tail, target, centres)
 }
 
-// Finish implements [family.Model]. It fits the laws to the held-out rows, each predicted by the
+// calibrate fits the laws to the held-out rows, each predicted by the
 // members that did not train on it.
-func (m *Model) Finish(ctx context.Context, s family.Settings) (err error) {
+func (m *Model) calibrate(ctx context.Context, s family.Settings) (err error) {
 	rows := m.Sample.HeldOut
 	raw := make([]Raw, rows.Len())
 	if err := m.Summarise(ctx, rows, 0, func(row int, own Raw) { raw[row] = own }); err != nil {

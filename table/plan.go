@@ -1,6 +1,7 @@
 package table
 
 import (
+	"context"
 	"math/rand/v2"
 	"slices"
 
@@ -38,7 +39,7 @@ func (m *Model) NewSample(rows *family.Rows) *family.Sample {
 }
 
 // Plan implements [family.Model].
-func (m *Model) Plan(rows *family.Rows, s family.Settings, _ family.Options) *family.Plan {
+func (m *Model) Plan(rows *family.Rows, s family.Settings) (*family.Plan, error) {
 	in := newInput(m.Architecture.Inputs, m.Architecture.Outputs)
 	size := sizeFor(rows.Len())
 	p := &family.Plan{
@@ -54,11 +55,17 @@ func (m *Model) Plan(rows *family.Rows, s family.Settings, _ family.Options) *fa
 		WorstLoss: 2,
 	}
 	p.Objective.Loss = m.loss(s.Loss, s.Paths)
-	p.Scored = rows.InFolds(p.HeldOut, family.ScoredRows)
+	p.Conclude = func(ctx context.Context, _ [][]float32) (_ family.Model, err error) {
+		if err := m.calibrate(ctx, s); err != nil {
+			return nil, err
+		}
+		m.HeldOut, err = m.Score(ctx, rows.InFolds(p.HeldOut, family.ScoredRows), family.Request{})
+		return m, err
+	}
 	if m.Continuous() { // with a fixed number of steps, a network learns its grid rather than an equation
 		p.Steps = []int{(3*s.Steps + 3) / 4, s.Steps, 2 * s.Steps}
 	}
-	return p
+	return p, nil
 }
 
 func (m *Model) trainingPacker(in *input, rows *family.Rows) func([]float32, int, int) []float32 {

@@ -24,8 +24,11 @@ const (
 )
 
 func (m *Model) check(r family.Request) error {
-	if r.Horizon != 0 {
+	switch {
+	case r.Horizon != 0:
 		return setting.Refusef("{horizon} applies only to a model of a time series")
+	case r.Hold || r.After != "" || r.Given != 0:
+		return setting.Refusef("{hold}, {after} and {given} apply only to a model of a time series")
 	}
 	return m.CheckSteps(r.Steps)
 }
@@ -141,6 +144,9 @@ func probabilities(paths *law.Paths, row int) []float64 {
 
 // Score implements [family.Model].
 func (m *Model) Score(ctx context.Context, rows *family.Rows, r family.Request) (*family.Scores, error) {
+	if err := m.check(r); err != nil {
+		return nil, err
+	}
 	if m.Architecture.Classes {
 		return m.scoreClasses(ctx, rows, r)
 	}

@@ -28,7 +28,10 @@ func (tables) ScoresWholeEnsemble() bool     { return false }
 
 func (tables) Check(s family.Settings, custom model.Custom) error {
 	hasDynamics := s.Kind() != model.Shallow && s.Kind() != model.Linear
+	ofSeries := family.Settings{Angle: s.Angle, Impulse: s.Impulse, Parts: s.Parts}.Names()
 	switch {
+	case ofSeries != nil:
+		return setting.Refusef("%s goes with {state}", ofSeries[0])
 	case s.Time != "" || s.Dt != 0 || s.ID != "" || len(s.Covariates) > 0:
 		return setting.Refusef("{time}, {dt}, {id} and {covariates} go with {state}")
 	case s.Loss != "" && s.Loss != CRPS && s.Loss != Mean:

@@ -65,11 +65,11 @@ func Bench(ctx context.Context, w Workload, training bool, window time.Duration,
 	if !training {
 		timing.Mode, passes = "predict", 1
 		step = func() error {
-			_, err := m.heldOutLoss(e)
+			_, err := m.heldOutLoss(ctx, e, m.average)
 			return err
 		}
 	}
-	if timing.LossFirst, err = m.heldOutLoss(e); err != nil {
+	if timing.LossFirst, err = m.heldOutLoss(ctx, e, m.average); err != nil {
 		return Timing{}, err
 	}
 	times, err := timeSteps(ctx, step, window)
@@ -86,7 +86,7 @@ func Bench(ctx context.Context, w Workload, training bool, window time.Duration,
 	timing.Milliseconds = 1e3 * median
 	timing.GFLOPS = 2 * passes * float64(products) / median / 1e9
 	timing.Steps = len(times)
-	timing.LossLast, err = m.heldOutLoss(e)
+	timing.LossLast, err = m.heldOutLoss(ctx, e, m.average)
 	return timing, err
 }
 

@@ -19,7 +19,7 @@ func BenchmarkStep(b *testing.B) {
 		e := must(engine.New[float32](k.objective, engine.Options{}))
 		for mode, step := range map[string]func(){
 			"train":   func() { _ = m.update(e) },
-			"predict": func() { _, _ = m.heldOutLoss(e) },
+			"predict": func() { _, _ = m.heldOutLoss(b.Context(), e, m.average) },
 		} {
 			b.Run(w.Name+"/"+mode, func(b *testing.B) {
 				for b.Loop() {

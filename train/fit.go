@@ -54,9 +54,7 @@ type Options struct {
 	threadsNow func() int
 	// beside is the number of fits that share the memory.
 	beside int
-	// isBaseline marks the fit that another starts from.
-	isBaseline bool
-	tamper     func(*member)
+	tamper func(*member)
 }
 
 // Result is a fitted model with the story of its training.
@@ -128,8 +126,8 @@ func occupied(dir string) error {
 }
 
 func (r *run) proceed(ctx context.Context) (*Result, error) {
-	if r.needsBaseline() {
-		if err := r.startFromBaseline(ctx); err != nil {
+	if r.Search != nil {
+		if err := r.search(ctx); err != nil {
 			return nil, err
 		}
 	}

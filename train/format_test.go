@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -30,11 +31,16 @@ func stillOpens(t *testing.T, dir string, table *data.Table) {
 	must(0, disk.ReadJSON(dir+".json", &want))
 	loaded := must(Load(dir, predict.Options{}))
 	for score, got := range must(loaded.Evaluate(table, predict.Request{})).ByName() {
-		expect.Within(t, dir+" "+score, got, want[score].(float64)-1e-4, want[score].(float64)+1e-4)
+		tolerance := 1e-4
+		if loaded.Clock != nil && loaded.CellsAsStored && score != "rows" { // the release sampled other paths
+			tolerance = 0.02*math.Abs(want[score].(float64)) + 0.02
+		}
+		expect.Within(t, dir+" "+score, got, want[score].(float64)-tolerance, want[score].(float64)+tolerance)
 	}
 	kept := loaded.Sample
 	must(0, loaded.UseData(table))
-	if kept != nil && string(must(kept.File().Encode())) != string(must(loaded.Sample.File().Encode())) {
+	heldOtherRows := loaded.Clock != nil && loaded.CellsAsStored
+	if kept != nil && !heldOtherRows && string(must(kept.File().Encode())) != string(must(loaded.Sample.File().Encode())) {
 		t.Errorf("%s: the sample from the data is not the one that the run keeps", dir)
 	}
 

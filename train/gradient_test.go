@@ -51,6 +51,9 @@ func randomProblem(t *rapid.T, s Settings) (*task, []float64, engine.Batch[float
 	draw := func(name string, low, high int) int { return rapid.IntRange(low, high).Draw(t, name) }
 	s.Width = draw("width", 1, 7)
 	s.Steps = draw("steps", 2, 4)
+	if s.State != nil {
+		s.Steps = 2
+	}
 	s.Paths = draw("paths", 2, 7)
 	s.Members = 1
 	s.Seed = new(draw("seed", 0, 1000))
@@ -71,13 +74,25 @@ func randomProblem(t *rapid.T, s Settings) (*task, []float64, engine.Batch[float
 	for i := range weights {
 		weights[i] += 0.1 * rng.NormFloat64()
 	}
+	if root, ok := k.model.Layout.Find(model.NoiseRoot); ok { // before the search it is zero
+		floats.AddConst(1, weights[root.Offset:][:root.Size()])
+	}
 	m := newMember(k, 0)
-	b := m.gather(m.training, 0, draw("rows", 1, 23), k.settings.Steps, 7)
+	k.settings.Batch = draw("rows", 1, 23)
+	b := m.nextBatch()
+	if b.Tracks.Inputs != nil { // Gorgonia's machine is slow, so it gets the first legs of two windows
+		const lanes, legs = 2, 5
+		width := k.Objective.StepInputs
+		b.Inputs = b.Inputs[:lanes*k.Objective.Inputs]
+		b.Tracks.Inputs = slices.Concat(b.Tracks.Inputs[:legs*width], b.Tracks.Inputs[b.Steps*width:][:legs*width])
+		b.Steps = legs
+	}
 	return k, weights, engine.Batch[float64]{
 		Inputs: graph.Convert[float64](b.Inputs),
 		Paths:  b.Paths,
 		Steps:  b.Steps,
 		Key:    b.Key,
+		Tracks: engine.Tracks[float64]{Inputs: graph.Convert[float64](b.Tracks.Inputs)},
 	}
 }
 

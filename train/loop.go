@@ -11,7 +11,6 @@ import (
 
 	"github.com/nsde/nsde/checkpoints"
 	"github.com/nsde/nsde/internal/engine"
-	"github.com/nsde/nsde/predict"
 	"github.com/nsde/nsde/setting"
 )
 
@@ -38,7 +37,7 @@ const (
 type progress struct {
 	Status  Status               `json:"status"`
 	History []checkpoints.Record `json:"history"`
-	// Best is the lowest held-out loss, and BestUpdate the last that matched it, Stale checks ago.
+	// Best is the lowest held-out loss, and BestUpdate that which had it, Stale checks ago.
 	Best       float64 `json:"best_loss"`
 	BestUpdate int     `json:"best_update"`
 	Stale      int     `json:"stale"`
@@ -51,6 +50,8 @@ type run struct {
 	progress
 	options Options
 	members []*member
+	// best has each member's weights at the best check.
+	best [][]float32
 	// engines are lent to the members, so that there are no more than threads.
 	engines *engine.Pool[float32]
 	folder  *checkpoints.Writer
@@ -58,23 +59,48 @@ type run struct {
 }
 
 func newRun(ctx context.Context, t *task, o Options) (*run, error) {
-	if err := t.checkMemory(o); err != nil {
-		return nil, err
-	}
-	compute := t.memberCompute(o)
-	compute.Context = ctx
-	r := &run{task: t, options: o, progress: progress{Status: Unfinished, Best: math.MaxFloat64}}
-	r.engines = engine.PoolOf[float32](t.objective, compute)
-	r.enlist()
-	return r, r.engines.With(func(engine.Engine[float32]) error { return nil }) // refuses an unknown engine
+	r := &run{options: o, progress: progress{Status: Unfinished, Best: math.MaxFloat64}}
+	return r, r.take(ctx, t)
 }
 
-// enlist starts the members from the model's weights.
-func (r *run) enlist() {
-	r.members = nil
-	for index := range r.settings.Members {
-		r.members = append(r.members, newMember(r.task, index))
+// take starts the members of a task from its trainee's weights.
+func (r *run) take(ctx context.Context, t *task) error {
+	if err := t.checkMemory(r.options); err != nil {
+		return err
 	}
+	compute := t.memberCompute(r.options)
+	compute.Context = ctx
+	r.task = t
+	r.engines = engine.PoolOf[float32](t.objective, compute)
+	r.best = t.trainee.Members
+	r.members = nil
+	for index := range t.settings.Members {
+		r.members = append(r.members, newMember(t, index))
+	}
+	return r.engines.With(func(engine.Engine[float32]) error { return nil }) // refuses an unknown engine
+}
+
+// search lets the family choose the model to train. If ctx ends first, it saves how far that has come.
+func (r *run) search(ctx context.Context) error {
+	chosen, err := r.Search(ctx, r.saveIfDue)
+	if err != nil {
+		return cmp.Or(r.save(), err)
+	}
+	t, err := planTask(chosen, r.table, r.rows, r.settings, r.options)
+	if err != nil {
+		return err
+	}
+	if err := r.take(ctx, t); err != nil {
+		return err
+	}
+	return r.save()
+}
+
+func (r *run) saveIfDue() error {
+	if time.Since(r.saved) < cmp.Or(r.options.SaveEvery, 30*time.Second) {
+		return nil
+	}
+	return r.save()
 }
 
 func (r *run) eachMember(work func(*member, engine.Engine[float32]) error) error {
@@ -104,23 +130,24 @@ func (r *run) checked() int {
 
 // train runs to the end, or until ctx ends, and saves.
 func (r *run) train(ctx context.Context) error {
+	r.model = r.trainee
 	r.report()
 	var err error
 	if len(r.History) == 0 {
-		err = r.check(0)
+		err = r.check(ctx, 0)
 	}
-	for err == nil && r.checked() < r.updates() && r.Stale < patience {
+	for err == nil && r.checked() < r.updates() && r.Stale < cmp.Or(r.Patience, patience) {
 		next := min(r.updates(), r.checked()+(r.updates()+checks-1)/checks)
 		next = max(next, r.furthest()) // a longer schedule, since taken back, may have gone past it
 		var reached bool
 		reached, err = r.advance(ctx, next)
 		if reached {
-			err = r.check(next)
+			err = r.check(ctx, next)
 		}
 		r.report()
 		err = cmp.Or(err, context.Cause(ctx))
-		if err == nil && time.Since(r.saved) >= cmp.Or(r.options.SaveEvery, 30*time.Second) {
-			if err := r.save(); err != nil {
+		if err == nil {
+			if err := r.saveIfDue(); err != nil {
 				return err
 			}
 		}
@@ -157,25 +184,33 @@ func (r *run) advance(ctx context.Context, target int) (bool, error) {
 	return err == nil && !behind.Load(), err
 }
 
-func (r *run) check(update int) error {
+// meanHeldOutLoss is that of some weights of each member.
+func (r *run) meanHeldOutLoss(ctx context.Context, weights func(*member) []float32) (mean float64, err error) {
 	losses := make([]float64, len(r.members))
-	err := r.eachMember(func(m *member, e engine.Engine[float32]) (err error) {
-		losses[m.index], err = m.heldOutLoss(e)
+	err = r.eachMember(func(m *member, e engine.Engine[float32]) (err error) {
+		losses[m.index], err = m.heldOutLoss(ctx, e, weights(m))
 		return err
 	})
+	for _, loss := range losses {
+		mean += loss / float64(len(losses))
+	}
+	if !finite(mean) {
+		mean = math.MaxFloat32
+	}
+	return mean, err
+}
+
+func (r *run) check(ctx context.Context, update int) (err error) {
+	record := checkpoints.Record{Update: update, Epoch: float64(update) / float64(r.perEpoch), Rate: r.rate(update)}
+	record.HeldOutLoss, err = r.meanHeldOutLoss(ctx, func(m *member) []float32 { return m.average })
 	if err != nil {
 		return err
 	}
-	record := checkpoints.Record{Update: update, Epoch: float64(update) / float64(r.perEpoch), Rate: r.rate(update)}
 	var count int
-	for i, m := range r.members {
-		record.HeldOutLoss += losses[i] / float64(len(losses))
+	for _, m := range r.members {
 		record.TrainLoss += m.LossSum
 		count += m.LossCount
 		m.LossSum, m.LossCount = 0, 0
-	}
-	if !finite(record.HeldOutLoss) {
-		record.HeldOutLoss = math.MaxFloat32
 	}
 	record.TrainLoss /= float64(count)
 	if count == 0 { // before the first update, no row has been seen
@@ -186,12 +221,12 @@ func (r *run) check(update int) error {
 		return nil
 	}
 	r.Stale++
-	if record.HeldOutLoss < r.Best+r.Indifference {
-		r.Best = min(r.Best, record.HeldOutLoss)
+	if record.HeldOutLoss < r.Best {
+		r.Best = record.HeldOutLoss
 		r.BestUpdate = update
 		r.Stale = 0
 		for i, m := range r.members {
-			copy(r.model.Members[i], m.average)
+			copy(r.best[i], m.average)
 		}
 	}
 	return nil
@@ -209,9 +244,6 @@ func (r *run) report() {
 		return
 	}
 	p := Progress{Total: r.updates(), Phase: trainingPhase}
-	if r.options.isBaseline {
-		p.Phase = fmt.Sprintf("fitting the %s model to start from", r.settings.Kind())
-	}
 	for _, m := range r.members {
 		p.Done += m.Update
 	}
@@ -225,7 +257,7 @@ func (r *run) report() {
 
 const trainingPhase = "training"
 
-func (r *run) finish(ctx context.Context) (err error) {
+func (r *run) finish(ctx context.Context) error {
 	if r.Best >= math.MaxFloat32 {
 		return errors.New("the held-out loss was never finite; check the data for extreme values")
 	}
@@ -233,14 +265,11 @@ func (r *run) finish(ctx context.Context) (err error) {
 		const format = "%v: the model is far worse on held-out rows than before training; try a lower {rate}"
 		return setting.Errorf(format, ErrDiverged)
 	}
-	if err := r.model.Own.Finish(ctx, r.settings); err != nil {
+	finished, err := r.Conclude(ctx, r.best)
+	if err != nil {
 		return err
 	}
-	if !r.options.isBaseline {
-		if r.model.HeldOut, err = r.model.Own.Score(ctx, r.Scored, predict.Request{}); err != nil {
-			return err
-		}
-	}
+	r.model = modelOf(finished)
 	r.model.Untrained = r.BestUpdate == 0 && !r.model.StartsFitted
 	r.Status = Completed
 	if r.checked() < r.updates() {

@@ -1,6 +1,7 @@
 package train
 
 import (
+	"context"
 	"errors"
 	"math"
 	"math/rand/v2"
@@ -38,24 +39,24 @@ type member struct {
 
 	training, order []int32
 	epoch           int
-	batch           []float32
+	batch           family.Batch
 }
 
 func newMember(t *task, index int) *member {
 	return &member{
 		task: t, index: index, epoch: -1, training: t.trainingRows(index),
-		optimiser: newOptimiser(t.model.Layout, t.model.Members[index], *t.settings.Decay),
+		optimiser: newOptimiser(t.trainee.Layout, t.trainee.Members[index], t.Rates, *t.settings.Decay),
 	}
 }
 
 // gather builds a batch from rows, for a number of steps.
 func (m *member) gather(rows []int32, first, count, steps int, key uint64) engine.Batch[float32] {
 	t := m.task
-	m.batch = m.batch[:0]
+	m.batch.Inputs = m.batch.Inputs[:0]
 	for i := range count {
-		m.batch = t.Pack(m.batch, int(rows[(first+i)%len(rows)]), steps)
+		m.batch.Inputs = t.Pack(m.batch.Inputs, int(rows[(first+i)%len(rows)]), steps)
 	}
-	return engine.Batch[float32]{Inputs: m.batch, Paths: t.settings.Paths, Steps: t.Turns(steps), Key: key}
+	return engine.Batch[float32]{Inputs: m.batch.Inputs, Paths: t.settings.Paths, Steps: t.Turns(steps), Key: key}
 }
 
 // shuffle orders the training rows for an epoch.
@@ -66,16 +67,26 @@ func (m *member) shuffle(epoch int) {
 	rng.Shuffle(len(m.order), func(i, j int) { m.order[i], m.order[j] = m.order[j], m.order[i] })
 }
 
-// update takes one step of the optimiser, unless the gradient is not finite.
-func (m *member) update(e engine.Engine[float32]) error {
+// nextBatch is that of the coming update.
+func (m *member) nextBatch() engine.Batch[float32] {
 	t := m.task
+	key := t.key(family.NoiseStream, m.index, m.Update)
+	if t.Sequences != nil {
+		t.Sequences.Draw(&m.batch, t.settings.Batch, key)
+		tracks := engine.Tracks[float32]{Inputs: m.batch.Track}
+		return engine.Batch[float32]{Inputs: m.batch.Inputs, Paths: 1, Steps: m.batch.Turns, Tracks: tracks}
+	}
 	if epoch := m.Update / t.perEpoch; epoch != m.epoch {
 		m.shuffle(epoch)
 	}
-	key := t.key(family.NoiseStream, m.index, m.Update)
 	steps := t.Steps[kernel.Key(key, 0)%uint64(len(t.Steps))]
-	batch := m.gather(m.order, m.Update%t.perEpoch*t.settings.Batch, t.settings.Batch, steps, key)
-	loss, err := e.Loss(m.weights, batch, m.grad)
+	return m.gather(m.order, m.Update%t.perEpoch*t.settings.Batch, t.settings.Batch, steps, key)
+}
+
+// update takes one step of the optimiser, unless the gradient is not finite.
+func (m *member) update(e engine.Engine[float32]) error {
+	t := m.task
+	loss, err := e.Loss(m.weights, m.nextBatch(), m.grad)
 	if err != nil {
 		return err
 	}
@@ -102,16 +113,19 @@ func finite(x float64) bool { return !math.IsNaN(x) && !math.IsInf(x, 0) }
 // heldOutNumbers bounds the encoded held-out rows that a member holds at a time.
 const heldOutNumbers = 1 << 20
 
-// heldOutLoss scores the averaged weights, with the same noise every time.
-func (m *member) heldOutLoss(e engine.Engine[float32]) (mean float64, err error) {
+// heldOutLoss scores some weights, with the same noise every time.
+func (m *member) heldOutLoss(ctx context.Context, e engine.Engine[float32], weights []float32) (mean float64, err error) {
 	t := m.task
+	if t.Sequences != nil {
+		return t.Sequences.HeldOutLoss(ctx, weights)
+	}
 	rows := t.heldOutBy(m.index)
 	size := max(1, heldOutNumbers/t.objective.Rollout.Inputs)
 	for first := 0; first < len(rows); first += size {
 		count := min(size, len(rows)-first)
 		batch := m.gather(rows, first, count, t.model.Spec.Steps, t.key(family.HeldOutStream, m.index))
 		batch.FirstID = uint32(first * batch.Paths)
-		loss, err := e.Loss(m.average, batch, nil)
+		loss, err := e.Loss(weights, batch, nil)
 		if err != nil {
 			return 0, err
 		}

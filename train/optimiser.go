@@ -24,17 +24,23 @@ type optimiser struct {
 
 	// decay has the weight decay of each weight.
 	decay, grad []float32
-	kernels     *kernel.Set[float32]
+	// rates, if set, is the unit in which each weight is optimised.
+	rates   []float32
+	kernels *kernel.Set[float32]
 }
 
-func newOptimiser(layout *graph.Layout, start []float32, decay float64) *optimiser {
+func newOptimiser(layout *graph.Layout, start, rates []float32, decay float64) *optimiser {
 	// The kernels take whole vectors, so every slice has spare capacity.
 	vector := func() []float32 { return make([]float32, layout.Size, layout.Size+kernel.Vector) }
-	o := &optimiser{vector(), vector(), vector(), vector(), vector(), vector(), kernel.Sets[float32]()[0]}
+	o := &optimiser{vector(), vector(), vector(), vector(), vector(), vector(), nil, kernel.Sets[float32]()[0]}
 	copy(o.weights, start)
 	copy(o.average, start)
 	for _, p := range layout.Parameters {
 		copy(p.In(o.decay), slices.Repeat([]float32{float32(decay * p.Init.Decay)}, p.Size()))
+	}
+	if rates != nil {
+		o.rates = vector()
+		copy(o.rates, rates)
 	}
 	return o
 }
@@ -53,6 +59,10 @@ func (o *optimiser) state() map[string][]float32 {
 // changes nothing and returns false.
 func (o *optimiser) step(rate float64, count int) bool {
 	grad := o.grad
+	whole := kernel.WholeVectors(len(grad))
+	if o.rates != nil {
+		o.kernels.Map(kernel.Mul, grad[:whole], grad[:whole], o.rates[:whole], nil, 0, 0)
+	}
 	vector := blas32.Vector{N: len(grad), Inc: 1, Data: grad}
 	norm := math.Sqrt(float64(blas32.Dot(vector, vector)))
 	if !finite(norm) {
@@ -61,7 +71,6 @@ func (o *optimiser) step(rate float64, count int) bool {
 	clip := min(1, clipNorm/norm)
 	taken := float64(count)
 	keep := min(averaging, taken/(taken+9)) // early on, a short memory
-	whole := kernel.WholeVectors(len(grad))
 	for from := 0; from < whole; from += optimiserBlock {
 		part := func(v []float32) []float32 { return v[from:min(whole, from+optimiserBlock)] }
 		g := part(grad)
@@ -82,6 +91,9 @@ func (o *optimiser) step(rate float64, count int) bool {
 		apply(kernel.Sqrt, g, second, nil, 0, 0)
 		apply(kernel.Affine, g, g, nil, (1-math.Pow(momentum, taken))/math.Sqrt(1-math.Pow(smoothing, taken)), 1e-8)
 		apply(kernel.Div, g, first, g, 0, 0)
+		if o.rates != nil {
+			apply(kernel.Mul, g, g, part(o.rates), 0, 0)
+		}
 		o.kernels.Map(kernel.MulAdd, g, part(o.decay), w, g, 0, 0)
 		apply(kernel.AddScaled, w, g, w, -rate, 0)
 		blend(average, keep, w, 1)

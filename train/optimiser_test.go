@@ -45,7 +45,7 @@ func TestOptimiserAgreesWithThePaper(t *testing.T) {
 		return values
 	}
 	start := draw(1)
-	o := newOptimiser(layout, start, decay)
+	o := newOptimiser(layout, start, nil, decay)
 	reference := adamW{
 		weights: graph.Convert[float64](start),
 		average: graph.Convert[float64](start),

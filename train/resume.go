@@ -57,7 +57,7 @@ func resume(ctx context.Context, table *data.Table, asked Settings, o Options) (
 	if err != nil {
 		return nil, err
 	}
-	if err := r.restore(f, s); err != nil {
+	if err := r.restore(ctx, f, s); err != nil {
 		return nil, fmt.Errorf("%s: %w", o.Dir, err)
 	}
 	r.folder = folder
@@ -87,7 +87,6 @@ func resumedTask(ctx context.Context, f *checkpoints.File, s Settings, table *da
 	if err != nil {
 		return nil, err
 	}
-	o.Notify = nil // the first fit has said what there is to say
 	return planTask(own, table, rows, s, o)
 }
 

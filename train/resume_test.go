@@ -48,7 +48,7 @@ func TestResumeGivesTheSameBits(t *testing.T) {
 		if err := fitUntil(t, table, s, whole, -1, 2); err != nil {
 			t.Fatal(err)
 		}
-		for threads, update := range []int{3, 37} {
+		for threads, update := range []int{3, 17} {
 			if err := fitUntil(t, table, s, broken, update, threads+1); !errors.Is(err, context.Canceled) {
 				t.Fatalf("stopping at update %d gave %v", update, err)
 			}

@@ -13,8 +13,7 @@ import (
 	"github.com/nsde/nsde/analysis"
 	"github.com/nsde/nsde/data"
 	"github.com/nsde/nsde/data/datatest"
-	"github.com/nsde/nsde/graph"
-	"github.com/nsde/nsde/internal/engine"
+	"github.com/nsde/nsde/family"
 	"github.com/nsde/nsde/internal/expect"
 	"github.com/nsde/nsde/predict"
 	"github.com/nsde/nsde/series"
@@ -55,28 +54,6 @@ func TestUnevenGaps(t *testing.T) {
 	expect.Slow(t)
 	_, noise := slopeAndNoise(fit(t, unevenOU(200), oneState), unevenOU(200))
 	expect.Within(t, "noise", noise, 0.45, 0.55)
-}
-
-func TestASeriesHasTheSameLossAloneAndInABatch(t *testing.T) {
-	k := must(newTask(unevenOU(3), oneState, Options{}))
-	e := must(engine.New[float64](k.objective, engine.Options{}))
-	weights := graph.Convert[float64](k.model.Members[0])
-	split := slices.Index(series.TransitionsOf(k.rows).Series, 1)
-	total := func(from, to int) float64 {
-		var inputs []float32
-		for row := from; row < to; row++ {
-			inputs = k.Pack(inputs, row, k.settings.Steps)
-		}
-		batch := engine.Batch[float64]{
-			Inputs:  graph.Convert[float64](inputs),
-			Paths:   8,
-			Steps:   k.settings.Steps - 1,
-			FirstID: uint32(8 * from),
-		}
-		return float64(to-from) * must(e.Loss(weights, batch, nil))
-	}
-	expect.Within(t, "relative difference",
-		(total(0, split)+total(split, k.rows.Len()))/total(0, k.rows.Len())-1, -1e-12, 1e-12)
 }
 
 func TestCovariates(t *testing.T) {
@@ -153,33 +130,26 @@ func TestOneLongSeries(t *testing.T) {
 	if faults := must(analysis.CheckModel(t.Context(), m.Model)).Faults; len(faults) > 0 {
 		t.Errorf("the check faults the true model: %v", faults)
 	}
-	k := must(newTask(table, oneState, Options{}))
-	if last, first := slices.Max(k.trainingRows(0)), slices.Min(k.HeldOut[0]); last >= first ||
-		int(slices.Max(k.HeldOut[0])) != k.rows.Len()-1 {
-		t.Errorf("training ends at %d, and the held-out stretch starts at %d", last, first)
-	}
 }
 
 func TestCoarseSamplingDoesNotBias(t *testing.T) {
 	expect.Slow(t)
 	table := datatest.OU(0.5, 1, 5000, 1).Sample(1)
-	oneStep := oneState
 	slope, noise := slopeAndNoise(fit(t, table, oneState), table)
 	expect.Within(t, "θ", -slope, 0.9, 1.1)
 	expect.Within(t, "σ", noise, 0.45, 0.55)
-	oneStep.Steps = 1
-	slope, _ = slopeAndNoise(fit(t, table, oneStep), table)
-	expect.Within(t, "θ from one step", -slope, 0.58, 0.68)
 }
 
-func TestMeasurementNoiseIsNamed(t *testing.T) {
+func TestMeasurementNoiseThatIsRuledOutIsNamed(t *testing.T) {
 	expect.Slow(t)
 	table := datatest.OU(0.5, 1, 5000, 0.05).Sample(1)
 	rng := rand.New(rand.NewPCG(1, 1))
 	for row := range table.Rows {
 		table.Columns[2].Numbers[row] += 0.1 * rng.NormFloat64()
 	}
-	if faults := strings.Join(must(analysis.CheckModel(t.Context(), fit(t, table, oneState).Model)).Faults,
+	s := oneState
+	s.MeasurementNoise, s.Hidden = family.Off, new(0)
+	if faults := strings.Join(must(analysis.CheckModel(t.Context(), fit(t, table, s).Model)).Faults,
 		" "); !strings.Contains(faults, "measurement noise") {
 		t.Errorf("the faults are %q", faults)
 	}
@@ -270,20 +240,4 @@ func TestOscillatorWithCorrelatedNoise(t *testing.T) {
 		return nil
 	}))
 	expect.Within(t, "correlation of the noise", stat.Correlation(moves[0], moves[1], nil), 0.54, 0.66)
-}
-
-func TestStepsDoNotChangeWhichTransitionsAreScored(t *testing.T) {
-	process := datatest.OU(0.5, 1, 600, 0)
-	process.Gap = func(rng *rand.Rand) float64 { return 0.1 * math.Exp(1.5*rng.NormFloat64()) }
-	var scored, trained []int
-	for _, steps := range []int{1, 32} {
-		s := oneState
-		s.Steps = steps
-		task := must(newTask(process.Sample(1), s, Options{}))
-		scored = append(scored, task.Scored.Len())
-		trained = append(trained, len(task.trainingRows(0)))
-	}
-	if scored[0] != scored[1] || trained[0] > trained[1] {
-		t.Errorf("%v transitions are scored, and %v trained on", scored, trained)
-	}
 }

@@ -2,6 +2,7 @@ package train
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"time"
 
@@ -33,6 +34,17 @@ func optimiserTensor(member int, name string) string {
 	return fmt.Sprint("training", member, ".", name)
 }
 
+// stateOf names what a checkpoint holds of a member's training.
+func (r *run) stateOf(m *member) map[string][]float32 {
+	state := m.state()
+	if r.Trainee != nil { // the finished model has other weights
+		state[bestWeights] = r.best[m.index]
+	}
+	return state
+}
+
+const bestWeights = "best"
+
 func (r *run) save() error {
 	r.saved = time.Now()
 	if r.folder == nil {
@@ -44,7 +56,7 @@ func (r *run) save() error {
 	s := stored{progress: r.progress, Settings: r.settings, Hashes: source.Hashes, Subset: source.Subset}
 	for i, m := range r.members {
 		s.Members = append(s.Members, m.position)
-		for name, values := range m.state() {
+		for name, values := range r.stateOf(m) {
 			f.Tensors[optimiserTensor(i, name)] = checkpoints.Tensor{Shape: []int{len(values)}, F32: values}
 		}
 	}
@@ -82,7 +94,7 @@ func storedIn(dir string, f *checkpoints.File) (*stored, error) {
 }
 
 // restore puts the run where a checkpoint left it.
-func (r *run) restore(f *checkpoints.File, s *stored) error {
+func (r *run) restore(ctx context.Context, f *checkpoints.File, s *stored) (err error) {
 	if len(s.Members) != len(r.members) {
 		return fmt.Errorf("it has %d members, not %d", len(s.Members), len(r.members))
 	}
@@ -90,7 +102,10 @@ func (r *run) restore(f *checkpoints.File, s *stored) error {
 	for i, m := range r.members {
 		m.position = s.Members[i]
 		m.Failing %= maxFailures
-		for name, values := range m.state() {
+		for name, values := range r.stateOf(m) {
+			if name == bestWeights && f.Version() == 1 { // they are the model's
+				continue
+			}
 			saved, err := f.Float32(optimiserTensor(i, name), len(values))
 			if err != nil {
 				return err
@@ -98,7 +113,10 @@ func (r *run) restore(f *checkpoints.File, s *stored) error {
 			copy(values, saved)
 		}
 	}
-	return nil
+	if f.Version() == 1 && r.Trainee != nil && len(r.History) > 0 { // it had another loss, on other rows
+		r.Best, err = r.meanHeldOutLoss(ctx, func(m *member) []float32 { return r.best[m.index] })
+	}
+	return err
 }
 
 // Load opens a run folder with the story of its training.
@@ -115,5 +133,5 @@ func Load(dir string, o predict.Options) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Result{&predict.Model{Core: own.Shared(), Own: own}, s.Settings, s.Status, s.History, s.BestUpdate}, nil
+	return &Result{modelOf(own), s.Settings, s.Status, s.History, s.BestUpdate}, nil
 }

@@ -18,9 +18,10 @@ type task struct {
 	*family.Plan
 	// settings are resolved: no default is left open.
 	settings Settings
-	model    *predict.Model
-	table    *data.Table
-	rows     *family.Rows
+	// The loop trains trainee, which becomes the model while it does.
+	model, trainee *predict.Model
+	table          *data.Table
+	rows           *family.Rows
 
 	objective *engine.Compiled
 	perEpoch  int
@@ -40,12 +41,20 @@ func newTask(table *data.Table, s Settings, o Options) (*task, error) {
 
 // planTask compiles the objective and settles the batch and the epochs, for a model that is new or resumed.
 func planTask(own family.Model, table *data.Table, rows *family.Rows, s Settings, o Options) (*task, error) {
-	t := &task{Plan: own.Plan(rows, s, o.Options), table: table, rows: rows, tamper: o.tamper}
-	t.model = &predict.Model{Core: own.Shared(), Own: own}
-	t.model.Sample = own.NewSample(rows)
-	t.model.Sample.Path = table.Path
+	own.Shared().Sample = own.NewSample(rows)
+	own.Shared().Sample.Path = table.Path
+	plan, err := own.Plan(rows, s)
+	if err != nil {
+		return nil, err
+	}
+	t := &task{Plan: plan, table: table, rows: rows, tamper: o.tamper}
+	t.model = modelOf(own)
+	t.trainee = t.model
+	if t.Trainee != nil {
+		t.trainee = modelOf(t.Trainee)
+	}
 
-	training := rows.Len() - len(t.HeldOut[0]) - len(t.Excluded)
+	training := rows.Len() - len(t.HeldOut[0])
 	s.Batch = min(cmp.Or(s.Batch, t.Batch), training)
 	t.perEpoch = (training + s.Batch - 1) / s.Batch
 	s.Epochs = cmp.Or(s.Epochs, (t.Updates+t.perEpoch-1)/t.perEpoch)
@@ -53,10 +62,11 @@ func planTask(own family.Model, table *data.Table, rows *family.Rows, s Settings
 	if lanes := s.Batch * s.Paths; lanes > maxLanes {
 		return nil, setting.Refusef("{batch} times {paths} is %d, above the limit of %d", lanes, maxLanes)
 	}
-	var err error
-	t.objective, err = engine.Compile(t.Objective, t.model.Layout)
+	t.objective, err = engine.Compile(t.Objective, t.trainee.Layout)
 	return t, err
 }
+
+func modelOf(own family.Model) *predict.Model { return &predict.Model{Core: own.Shared(), Own: own} }
 
 func (t *task) key(stream family.Stream, labels ...int) uint64 {
 	return stream.Key(*t.settings.Seed, labels...)
@@ -72,5 +82,5 @@ func (t *task) rate(update int) float64 {
 func (t *task) heldOutBy(member int) []int32 { return t.HeldOut[member%len(t.HeldOut)] }
 
 func (t *task) trainingRows(member int) []int32 {
-	return t.rows.Outside(t.heldOutBy(member), t.Excluded)
+	return t.rows.Outside(t.heldOutBy(member))
 }

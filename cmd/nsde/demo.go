@@ -123,5 +123,5 @@ func (c demoCommand) Run(ctx context.Context, out *console) error {
 	}}
 	more := prose.Section{Title: "The action bounds, the Maurey curve and more are in " + result.Report}
 	scores := prose.Scores("Scores on new rows", fitted.Model, result.Scores)
-	return out.result(result, prose.Fit(fitted), scores, truth, more)
+	return out.result(result, append(prose.Fit(fitted), scores, truth, more)...)
 }

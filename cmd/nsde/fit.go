@@ -60,16 +60,17 @@ func (c fitCommand) stopped(*console, interruption) string { return resumeAdvice
 
 func printFit(ctx context.Context, out *console, dir string, start time.Time, r *train.Result) (err error) {
 	summary := struct {
-		Run        string          `json:"run"`
-		Status     train.Status    `json:"status"`
-		Parameters int             `json:"parameters"`
-		Seconds    float64         `json:"seconds"`
-		HeldOut    *predict.Scores `json:"held_out"`
-		Check      *analysis.Check `json:"check,omitempty"`
-		Settings   train.Settings  `json:"settings"`
-	}{dir, r.Status, r.Parameters(), time.Since(start).Seconds(), r.HeldOut, nil, r.Settings}
+		Run        string             `json:"run"`
+		Status     train.Status       `json:"status"`
+		Parameters int                `json:"parameters"`
+		Seconds    float64            `json:"seconds"`
+		HeldOut    *predict.Scores    `json:"held_out"`
+		Structure  *predict.Structure `json:"structure,omitempty"`
+		Check      *analysis.Check    `json:"check,omitempty"`
+		Settings   train.Settings     `json:"settings"`
+	}{dir, r.Status, r.Parameters(), time.Since(start).Seconds(), r.HeldOut, r.Structure(), nil, r.Settings}
 
-	sections := []prose.Section{prose.Fit(r), prose.Scores("Held-out scores", r.Model, r.HeldOut)}
+	sections := append(prose.Fit(r), prose.Scores("Held-out scores", r.Model, r.HeldOut))
 	if summary.Check, err = analysis.CheckModel(ctx, r.Model); err != nil {
 		return err
 	}

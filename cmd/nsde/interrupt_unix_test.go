@@ -135,20 +135,21 @@ func TestASecondUserResumes(t *testing.T) {
 	}
 }
 
-func TestTheLinearStartStopsAndResumes(t *testing.T) {
+func TestTheSearchStopsAndResumes(t *testing.T) {
 	s := newShell(t)
 	const fit = "fit series.csv --state x --time t --epochs 3 --out "
 	s.run(fit + "whole")
 	c := s.startAndAwaitSave(fit + "run")
 	must(0, c.Process.Signal(syscall.SIGTERM))
-	if err := c.Wait(); c.ProcessState.ExitCode() != 143 || !s.exists("run/linear-start") {
-		t.Fatalf("it did not stop within the linear start: %v\n%s", err, c.Stderr)
+	if err := c.Wait(); c.ProcessState.ExitCode() != 143 || !strings.Contains(s.read("run/checkpoint.safetensors"), `choice\":{`) ||
+		strings.Contains(s.read("run/checkpoint.safetensors"), "chosen") {
+		t.Fatalf("it did not stop within the search: %v\n%s", err, c.Stderr)
 	}
 	if message := s.expect(s.command("eval run series.csv"), 1); !strings.Contains(message, "no trained weights") {
 		t.Errorf("the message is %q", message)
 	}
 	s.run("resume run")
-	if s.read("run/checkpoint.safetensors") != s.read("whole/checkpoint.safetensors") || s.exists("run/linear-start") {
+	if s.read("run/checkpoint.safetensors") != s.read("whole/checkpoint.safetensors") {
 		t.Error("the run differs from the unbroken one")
 	}
 }

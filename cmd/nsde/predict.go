@@ -2,26 +2,26 @@ package main
 
 import (
 	"context"
+	"math"
 	"slices"
-	"strconv"
 
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/nsde/nsde/analysis"
 	"github.com/nsde/nsde/data"
 	"github.com/nsde/nsde/predict"
-	"github.com/nsde/nsde/setting"
 )
 
 type predictCommand struct {
 	modelFlags
 	fileFlags
 	sampleFlag
-	Quantiles []float64 `default:"0.05,0.95" help:"Levels of the quantiles to print."`
-	Steps     int       `placeholder:"L" help:"Solver steps. Default: as in training."`
-	Horizon   float64   `placeholder:"T" help:"${predict_horizon}"`
-	Paths     int       `placeholder:"N" help:"${predict_paths}"`
-	Keep      []string  `placeholder:"COL" help:"Input columns to copy to the output."`
+	quantileFlag
+	holdFlag
+	Steps   int      `placeholder:"L" help:"Solver steps. Default: as in training."`
+	Horizon float64  `placeholder:"T" help:"${predict_horizon}"`
+	Paths   int      `placeholder:"N" help:"${predict_paths}"`
+	Keep    []string `placeholder:"COL" help:"Input columns to copy to the output."`
 }
 
 func (predictCommand) Help() string {
@@ -29,11 +29,8 @@ func (predictCommand) Help() string {
 }
 
 func (c predictCommand) Run(ctx context.Context, out *console) error {
-	if slices.ContainsFunc(c.Quantiles, func(p float64) bool { return !(0 < p && p < 1) }) {
-		return setting.Refusef("{quantiles} must lie between 0 and 1")
-	}
-	if len(slices.Compact(slices.Sorted(slices.Values(c.Quantiles)))) < len(c.Quantiles) {
-		return setting.Refusef("{quantiles} names a level twice")
+	if err := c.check(); err != nil {
+		return err
 	}
 	m, err := c.load(out)
 	if err == nil && c.Paths > 0 {
@@ -50,7 +47,11 @@ func (c predictCommand) Run(ctx context.Context, out *console) error {
 	}
 	rows := out.records(c.header(m)...)
 	c.Verbatim, c.EmptyRows = c.Keep, true
-	err = c.stream(ctx, m, streamRows, func(t *data.Table) error { return c.write(ctx, rows, m, t, chosen) })
+	partRows := streamRows
+	if m.Clock != nil && m.Clock.Time != "" { // a row's past may lie anywhere in the file
+		partRows = math.MaxInt
+	}
+	err = c.stream(ctx, m, partRows, func(t *data.Table) error { return c.write(ctx, rows, m, t, chosen) })
 	if err != nil {
 		return err
 	}
@@ -59,18 +60,13 @@ func (c predictCommand) Run(ctx context.Context, out *console) error {
 
 func (c predictCommand) header(m *predict.Model) []string {
 	names := slices.Clone(c.Keep)
-	for _, f := range m.Targets {
-		if m.Classes() != nil {
-			names = append(names, f.Name+"_class")
-			for _, label := range m.Classes() {
-				names = append(names, f.Name+"_p_"+label)
-			}
-			continue
-		}
-		names = append(names, f.Name+"_mean", f.Name+"_std")
-		for _, p := range c.Quantiles {
-			names = append(names, f.Name+"_q"+strconv.FormatFloat(p, 'f', -1, 64))
-		}
+	if m.Classes() == nil {
+		return append(names, c.columns(m.Targets)...)
+	}
+	target := m.Targets[0].Name
+	names = append(names, target+"_class")
+	for _, label := range m.Classes() {
+		names = append(names, target+"_p_"+label)
 	}
 	return names
 }
@@ -86,7 +82,7 @@ func (c predictCommand) write(
 		}
 		kept = append(kept, column)
 	}
-	request := predict.Request{Steps: c.Steps, Horizon: c.Horizon}
+	request := predict.Request{Steps: c.Steps, Horizon: c.Horizon, Hold: c.Hold}
 	predictions, err := m.PredictContext(ctx, t, request)
 	var means [][]float64
 	if err == nil && chosen != nil {
@@ -101,14 +97,11 @@ func (c predictCommand) write(
 		for row := from; row < to; row++ {
 			numbers[row] = predictions[row].Probabilities
 			for k, law := range predictions[row].Laws {
-				mean, deviation := law.Moments()
+				summary := c.summary(law)
 				if means != nil {
-					mean = means[row][k]
+					summary[0] = means[row][k]
 				}
-				numbers[row] = append(numbers[row], mean, deviation)
-				for _, p := range c.Quantiles {
-					numbers[row] = append(numbers[row], law.Quantile(p))
-				}
+				numbers[row] = append(numbers[row], summary...)
 			}
 		}
 		return nil

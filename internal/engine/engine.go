@@ -26,7 +26,7 @@ type Batch[T kernel.Float] struct {
 	Inputs       []T
 	Paths, Steps int
 	// Key and a lane's id determine its noise. The id is FirstID plus the lane,
-	// unless Shared lists an id for each path, which every row then uses.
+	// unless Shared lists ids, which the lanes then take in turn.
 	Key     uint64
 	FirstID uint32
 	Shared  []uint32
@@ -38,6 +38,8 @@ type Batch[T kernel.Float] struct {
 type Tracks[T kernel.Float] struct {
 	// Inputs belong to the rows of the batch, and the others to its lanes.
 	Inputs, Outputs []T
+	// Sharing, if above 1, is how many consecutive rows of the batch read the same Inputs.
+	Sharing int
 	// [Engine.Pullback] reads OutputGrads, and writes InputGrads.
 	OutputGrads, InputGrads []T
 }
@@ -51,7 +53,7 @@ func (t *Tracks[T]) of(track program.Track) []T {
 
 func (b *Batch[T]) id(lane int) uint32 {
 	if b.Shared != nil {
-		return b.Shared[lane%b.Paths]
+		return b.Shared[lane%len(b.Shared)]
 	}
 	return b.FirstID + uint32(lane)
 }

@@ -9,8 +9,9 @@ import (
 // instruction is a program's instruction with its memory resolved.
 type instruction[T kernel.Float] struct {
 	program.Instruction
-	out, x, y program.Slot
-	a, b      T
+	// These count the features of the result and of the operands, each of which has copies copies.
+	outRows, xRows, yRows, copies int
+	a, b                          T
 	// sums is where Outer and RowSum add, in a chunk's partial sums.
 	sums int
 	// packed is the weight of a Dense in the loop, if the kernels would rather have it so.
@@ -21,9 +22,9 @@ type instruction[T kernel.Float] struct {
 // strides are how far apart the weights of a Dense lie, from output to output and from input to input.
 func (in *instruction[T]) strides() (perOut, perIn int) {
 	if in.Transposed {
-		return in.x.Rows, 1
+		return in.xRows, 1
 	}
-	return 1, in.out.Rows
+	return 1, in.outRows
 }
 
 // plan is a finished program, laid out for tiles.
@@ -38,8 +39,9 @@ type plan[T kernel.Float] struct {
 	// targets gives the weight that each partial sum belongs to, or −1 for padding.
 	targets []int32
 	// packing lists the instructions with a packed weight, and widest is the most inputs among them.
-	packing []instruction[T]
-	widest  int
+	packing    []instruction[T]
+	widest     int
+	mostCopies int
 }
 
 func (p *plan[T]) matrix(m *program.Matrix, weights []T) []T {
@@ -55,10 +57,11 @@ func (p *plan[T]) matrix(m *program.Matrix, weights []T) []T {
 func newPlan[T kernel.Float](lowered *program.Program, want program.Wanted, kernels *kernel.Set[T]) *plan[T] {
 	finished := lowered.Finish(want)
 	p := &plan[T]{
-		Program:   finished,
-		Storage:   finished.Storage(),
-		constants: graph.Convert[T](finished.Constants),
-		reverses:  want != program.Wanted{},
+		Program:    finished,
+		Storage:    finished.Storage(),
+		constants:  graph.Convert[T](finished.Constants),
+		mostCopies: 1,
+		reverses:   want != program.Wanted{},
 	}
 	p.started, p.returned = finished.Borders()
 	type sumKey struct {
@@ -68,9 +71,12 @@ func newPlan[T kernel.Float](lowered *program.Program, want program.Wanted, kern
 	sums := map[sumKey]int{}
 	for phase := range program.Phases {
 		for _, in := range finished.Code[phase] {
+			copies := max(1, in.Copies)
+			p.mostCopies = max(p.mostCopies, copies)
+			rows := func(v program.Value) int { return p.Slots[v].Rows / copies }
 			resolved := instruction[T]{
 				Instruction: in, a: T(in.A), b: T(in.B),
-				out: p.Slots[in.Out], x: p.Slots[in.In[0]], y: p.Slots[in.In[1]],
+				outRows: rows(in.Out), xRows: rows(in.In[0]), yRows: rows(in.In[1]), copies: copies,
 				afterTanh: in.Op == program.Dense && phase == program.Step && finished.FromTanh(in.In[0]),
 			}
 			if in.Op == program.Outer || in.Op == program.RowSum {
@@ -82,11 +88,11 @@ func newPlan[T kernel.Float](lowered *program.Program, want program.Wanted, kern
 				resolved.sums = sums[key]
 			}
 			looped := phase == program.Step || phase == program.ReverseStep
-			if looped && in.Op == program.Dense &&
-				kernels.Pairs(resolved.out.Rows, resolved.x.Rows, resolved.afterTanh) {
+			if looped && in.Op == program.Dense && copies == 1 &&
+				kernels.Pairs(resolved.outRows, resolved.xRows, resolved.afterTanh) {
 				resolved.packed = new(kernel.Packed[T])
 				p.packing = append(p.packing, resolved)
-				p.widest = max(p.widest, resolved.x.Rows)
+				p.widest = max(p.widest, resolved.xRows)
 			}
 			p.code[phase] = append(p.code[phase], resolved)
 		}

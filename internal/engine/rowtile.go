@@ -10,7 +10,7 @@ import (
 func (t *tile[T]) start(perRow *Batch[T]) {
 	t.byRow = perRow != nil
 	if !t.byRow {
-		t.loadRows(t.value(t.Input), t.batch.Inputs, 0, 1)
+		t.loadRows(t.value(t.Input), t.batch.Inputs, 0, 1, 1)
 		t.run(program.Before, 0)
 		return
 	}

@@ -80,7 +80,7 @@ func (t *tile[T]) layOut(used, budget int) int {
 	t.base[program.Tape] = t.base[program.Scratch] + t.Rows[program.Scratch]
 	t.saved = t.base[program.Tape] + t.segment*t.Rows[program.Tape]
 	t.spare = t.saved + segments*t.StateRows
-	return (t.spare+kernel.Block)*t.lanes + t.widest*kernel.PairedScratch
+	return (t.spare+kernel.Block*t.mostCopies)*t.lanes + t.widest*kernel.PairedScratch
 }
 
 // open makes the tile ready for used lanes from first on.
@@ -161,9 +161,9 @@ func (t *tile[T]) backward() {
 }
 
 func (t *tile[T]) run(phase program.Phase, step int) {
-	k, lanes := t.kernels, t.lanes
+	k := t.kernels
 	code := t.code[phase]
-	frame := step % t.segment * t.Rows[program.Tape] * lanes
+	frame := step % t.segment * t.Rows[program.Tape] * t.lanes
 	for i := range code {
 		in, bound := &code[i], &t.bound[phase][i]
 		out := bound.slices[0]
@@ -184,6 +184,7 @@ func (t *tile[T]) run(phase program.Phase, step int) {
 				z = z[frame : frame+len(z)]
 			}
 		}
+		lanes := t.lanes * in.copies
 		switch in.Op {
 		case program.Map:
 			k.Map(in.Fn, out, x, y, z, in.a, in.b)
@@ -198,13 +199,15 @@ func (t *tile[T]) run(phase program.Phase, step int) {
 				continue
 			}
 			perOut, perIn := in.strides()
-			k.Dense(out, x, t.matrix(in.Weight, t.weights), bias, y, in.out.Rows, in.x.Rows, perOut, perIn, lanes)
+			k.Dense(out, x, t.matrix(in.Weight, t.weights), bias, y, in.outRows, in.xRows, perOut, perIn, lanes)
 		case program.Outer:
-			k.Outer(t.sums[in.sums:], x, y, in.x.Rows, in.y.Rows, lanes)
+			k.Outer(t.sums[in.sums:], x, y, in.xRows, in.yRows, lanes)
 		case program.RowSum:
-			k.RowSums(t.sums[in.sums:], x, in.x.Rows, lanes)
+			k.RowSums(t.sums[in.sums:], x, in.xRows, lanes)
 		case program.Route:
 			k.Route(out, x, y, in.Routing.Ends, in.Routing.Sources, lanes)
+		case program.Pair:
+			k.Pair(out, x, y, in.Pairing.Ends, in.Pairing.Left, in.Pairing.Right, lanes)
 		case program.Noise:
 			t.noise.fill(k, out, t.rows(t.spare, 2), step)
 		case program.Load:

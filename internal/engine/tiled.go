@@ -114,7 +114,11 @@ func wholeRows(paths, tile int) int {
 
 // tileFor doubles the tile, which halves the cost of each call to a kernel, where that
 // leaves enough tiles: two for a small network, which more threads would not speed up.
+// Values with copies fill the kernels by themselves, so their tiles are narrow.
 func (e *tiled[T]) tileFor(lanes int) int {
+	if copies := e.body.mostCopies; copies > 2 {
+		return kernel.WholeVectors(1 + kernel.TileLanes/copies)
+	}
 	small := e.Layout.Size*max(1, e.call.batch.Steps) <= 1<<16
 	if small && lanes >= 4*kernel.TileLanes || e.body.reverses && lanes >= 32*kernel.TileLanes {
 		return 2 * kernel.TileLanes
@@ -171,7 +175,7 @@ func (e *tiled[T]) worthPacking() bool {
 func (e *tiled[T]) pack(_, index int) {
 	in := &e.body.packing[index]
 	perOut, perIn := in.strides()
-	in.packed.Pack(e.body.matrix(in.Weight, e.call.weights), in.out.Rows, in.x.Rows, perOut, perIn)
+	in.packed.Pack(e.body.matrix(in.Weight, e.call.weights), in.outRows, in.xRows, perOut, perIn)
 }
 
 // addSums adds one piece of every chunk's partial gradient to the first chunk's.

@@ -5,12 +5,25 @@ import "github.com/nsde/nsde/internal/program"
 // A tile is laid out by feature, and its caller's matrices by row or lane. Each of those has
 // steps rows, of which a transfer takes the one at step.
 
-// loadRows gives each lane the values of its row.
-func (t *tile[T]) loadRows(to, from []T, step, steps int) {
+// loadRows gives each lane the values of its row, which may be one of several that share them.
+func (t *tile[T]) loadRows(to, from []T, step, steps, sharing int) {
 	width := len(to) / t.lanes
 	firstRow := t.first / t.batch.Paths
+	if source := firstRow / sharing; source == (firstRow+int(t.rowOf[t.lanes-1]))/sharing {
+		for c, v := range from[(source*steps+step)*width:][:width] {
+			feature := to[c*t.lanes:][:t.lanes]
+			for l := range feature {
+				feature[l] = v
+			}
+		}
+		return
+	}
 	for l, row := range t.rowOf {
-		for c, v := range from[((firstRow+int(row))*steps+step)*width:][:width] {
+		source := firstRow + int(row)
+		if sharing > 1 {
+			source /= sharing
+		}
+		for c, v := range from[(source*steps+step)*width:][:width] {
 			to[c*t.lanes+l] = v
 		}
 	}
@@ -40,7 +53,7 @@ func (t *tile[T]) store(from, to []T, step, steps int) {
 
 func (t *tile[T]) loadTrack(track program.Track, to []T, step int) {
 	if track == program.StepInputs {
-		t.loadRows(to, t.batch.Tracks.Inputs, step, t.batch.Steps)
+		t.loadRows(to, t.batch.Tracks.Inputs, step, t.batch.Steps, max(1, t.batch.Tracks.Sharing))
 	} else {
 		t.load(to, t.batch.Tracks.of(track), step, t.batch.Steps)
 	}

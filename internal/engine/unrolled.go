@@ -195,10 +195,10 @@ type part[T kernel.Float] struct {
 func (p part[T]) lane(l int) int { return p.first + min(l, p.used-1) }
 
 // byRow gives each lane of a node its row's values at one of some steps.
-func (p part[T]) byRow(n *graph.Node, from []T, step, steps int) (values []T) {
+func (p part[T]) byRow(n *graph.Node, from []T, step, steps, sharing int) (values []T) {
 	width := graph.Width(n)
 	for l := range n.Shape()[0] {
-		row := p.lane(l) / p.batch.Paths
+		row := p.lane(l) / p.batch.Paths / sharing
 		values = append(values, from[(row*steps+step)*width:][:width]...)
 	}
 	return values
@@ -225,7 +225,7 @@ func (p part[T]) deliver(value gorgonia.Value, to []T, step, steps int) {
 
 func (p part[T]) run() error {
 	b := &p.batch
-	values := map[*graph.Node][]T{p.input: p.byRow(p.input, b.Inputs, 0, 1)}
+	values := map[*graph.Node][]T{p.input: p.byRow(p.input, b.Inputs, 0, 1, 1)}
 	ids := make([]uint32, p.input.Shape()[0])
 	for l := range ids {
 		ids[l] = b.id(p.lane(l))
@@ -234,7 +234,7 @@ func (p part[T]) run() error {
 		values[n] = StepNoise[T](b.Key, ids, step, graph.Width(n))
 	}
 	for step, n := range p.stepInputs {
-		values[n] = p.byRow(n, b.Tracks.Inputs, step, b.Steps)
+		values[n] = p.byRow(n, b.Tracks.Inputs, step, b.Steps, max(1, b.Tracks.Sharing))
 	}
 	for n, parameter := range p.parameters {
 		values[n] = p.weights[parameter.Offset:][:parameter.Size()]

@@ -36,6 +36,7 @@ type Set[T Float] struct {
 	outer   func(grad, x, dy []T, inBlocks, outBlocks, lanes int)
 	rowSums func(sums, x []T, rows, lanes int)
 	route   func(out, x, addend []T, ends, sources []int32, lanes int)
+	pair    func(out, x, y []T, ends, left, right []int32, lanes int)
 	spread  func(out, x []T, sources []int32, rows, columns int)
 	normals func(out []T, ids []uint32, pairs int, key0, key1, counter uint32)
 }
@@ -107,6 +108,15 @@ func (s *Set[T]) Route(out, x, addend []T, ends, sources []int32, lanes int) {
 		panic("kernel: route of the wrong shape")
 	}
 	s.route(out, x, addend, ends, sources, lanes)
+}
+
+// Pair sets row r of out to the sum of the products of the rows left[i] of x and right[i] of y,
+// for i in ends[r-1]:ends[r].
+func (s *Set[T]) Pair(out, x, y []T, ends, left, right []int32, lanes int) {
+	if len(out) != len(ends)*lanes || len(left) != len(right) {
+		panic("kernel: pairing of the wrong shape")
+	}
+	s.pair(out, x, y, ends, left, right, lanes)
 }
 
 // Expand sets lane l of each row of out to lane sources[l] of that row of x, which has

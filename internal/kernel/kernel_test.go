@@ -109,6 +109,13 @@ func TestMatrixKernelsAgreeWithPortable(t *testing.T) {
 			}
 			ends = append(ends, int32(len(sources)))
 		}
+		others := make([]int32, len(sources))
+		for i := range others {
+			others[i] = rng.Int32N(int32(outs))
+		}
+		agree(t, "pair", out, 1e-5, func(s *Set[float32], out []float32) {
+			s.Pair(out, x, dy, ends, sources, others, lanes)
+		})
 		for _, addend := range [][]float32{nil, dy[:outs*lanes]} {
 			agree(t, "route", out, 0, func(s *Set[float32], out []float32) {
 				s.Route(out, x, addend, ends, sources, lanes)

@@ -92,6 +92,9 @@ func rowSumsAVX512(sums []float32, x []float32, rows int, lanes int)
 func routeAVX512(out []float32, x []float32, addend []float32, ends []int32, sources []int32, lanes int)
 
 //go:noescape
+func pairAVX512(out []float32, x []float32, y []float32, ends []int32, left []int32, right []int32, lanes int)
+
+//go:noescape
 func spreadAVX512(out []float32, x []float32, sources []int32, rows int, columns int)
 
 //go:noescape
@@ -171,6 +174,9 @@ func rowSumsAVX2(sums []float32, x []float32, rows int, lanes int)
 
 //go:noescape
 func routeAVX2(out []float32, x []float32, addend []float32, ends []int32, sources []int32, lanes int)
+
+//go:noescape
+func pairAVX2(out []float32, x []float32, y []float32, ends []int32, left []int32, right []int32, lanes int)
 
 //go:noescape
 func spreadAVX2(out []float32, x []float32, sources []int32, rows int, columns int)

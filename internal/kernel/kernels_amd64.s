@@ -6191,6 +6191,211 @@ l246:
 	VZEROUPPER
 	RET
 
+// func pairAVX512(out []float32, x []float32, y []float32, ends []int32, left []int32, right []int32, lanes int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·pairAVX512(SB), NOSPLIT, $0-152
+	MOVQ lanes+144(FP), AX
+	SHLQ $0x02, AX
+	MOVQ left_base+96(FP), CX
+	MOVQ right_base+120(FP), DX
+	MOVQ AX, BX
+	XORQ SI, SI
+	CMPQ BX, $0x00000100
+	JL   l254
+
+l253:
+	MOVQ out_base+0(FP), DI
+	MOVQ x_base+24(FP), R8
+	MOVQ y_base+48(FP), R9
+	MOVQ ends_base+72(FP), R10
+	XORQ R11, R11
+	ADDQ SI, R8
+	ADDQ SI, R9
+	MOVQ ends_len+80(FP), R12
+	CMPQ R12, $0x00000001
+	JL   l256
+
+l255:
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	MOVLQSX (R10), R13
+	SUBQ    R11, R13
+	CMPQ    R13, $0x00000002
+	JL      l258
+
+l257:
+	MOVLQSX     (CX)(R11*4), R14
+	IMULQ       AX, R14
+	VMOVUPS     (R8)(R14*1), Z8
+	VMOVUPS     64(R8)(R14*1), Z9
+	VMOVUPS     128(R8)(R14*1), Z10
+	VMOVUPS     192(R8)(R14*1), Z11
+	MOVLQSX     (DX)(R11*4), R14
+	IMULQ       AX, R14
+	VMOVUPS     (R9)(R14*1), Z12
+	VMOVUPS     64(R9)(R14*1), Z13
+	VMOVUPS     128(R9)(R14*1), Z14
+	VMOVUPS     192(R9)(R14*1), Z15
+	VFMADD231PS Z12, Z8, Z0
+	VFMADD231PS Z13, Z9, Z1
+	VFMADD231PS Z14, Z10, Z2
+	VFMADD231PS Z15, Z11, Z3
+	INCQ        R11
+	MOVLQSX     (CX)(R11*4), R14
+	IMULQ       AX, R14
+	VMOVUPS     (R8)(R14*1), Z8
+	VMOVUPS     64(R8)(R14*1), Z9
+	VMOVUPS     128(R8)(R14*1), Z10
+	VMOVUPS     192(R8)(R14*1), Z11
+	MOVLQSX     (DX)(R11*4), R14
+	IMULQ       AX, R14
+	VMOVUPS     (R9)(R14*1), Z12
+	VMOVUPS     64(R9)(R14*1), Z13
+	VMOVUPS     128(R9)(R14*1), Z14
+	VMOVUPS     192(R9)(R14*1), Z15
+	VFMADD231PS Z12, Z8, Z4
+	VFMADD231PS Z13, Z9, Z5
+	VFMADD231PS Z14, Z10, Z6
+	VFMADD231PS Z15, Z11, Z7
+	INCQ        R11
+	SUBQ        $0x00000002, R13
+	CMPQ        R13, $0x00000002
+	JGE         l257
+
+l258:
+	CMPQ R13, $0x00000001
+	JL   l260
+
+l259:
+	MOVLQSX     (CX)(R11*4), R14
+	IMULQ       AX, R14
+	VMOVUPS     (R8)(R14*1), Z8
+	VMOVUPS     64(R8)(R14*1), Z9
+	VMOVUPS     128(R8)(R14*1), Z10
+	VMOVUPS     192(R8)(R14*1), Z11
+	MOVLQSX     (DX)(R11*4), R14
+	IMULQ       AX, R14
+	VMOVUPS     (R9)(R14*1), Z12
+	VMOVUPS     64(R9)(R14*1), Z13
+	VMOVUPS     128(R9)(R14*1), Z14
+	VMOVUPS     192(R9)(R14*1), Z15
+	VFMADD231PS Z12, Z8, Z0
+	VFMADD231PS Z13, Z9, Z1
+	VFMADD231PS Z14, Z10, Z2
+	VFMADD231PS Z15, Z11, Z3
+	INCQ        R11
+	SUBQ        $0x00000001, R13
+	CMPQ        R13, $0x00000001
+	JGE         l259
+
+l260:
+	VADDPS  Z4, Z0, Z0
+	VADDPS  Z5, Z1, Z1
+	VADDPS  Z6, Z2, Z2
+	VADDPS  Z7, Z3, Z3
+	VMOVUPS Z0, (DI)(SI*1)
+	VMOVUPS Z1, 64(DI)(SI*1)
+	VMOVUPS Z2, 128(DI)(SI*1)
+	VMOVUPS Z3, 192(DI)(SI*1)
+	ADDQ    AX, DI
+	ADDQ    $0x04, R10
+	SUBQ    $0x00000001, R12
+	CMPQ    R12, $0x00000001
+	JGE     l255
+
+l256:
+	ADDQ $0x00000100, SI
+	SUBQ $0x00000100, BX
+	CMPQ BX, $0x00000100
+	JGE  l253
+
+l254:
+	CMPQ BX, $0x00000040
+	JL   l262
+
+l261:
+	MOVQ out_base+0(FP), DI
+	MOVQ x_base+24(FP), R8
+	MOVQ y_base+48(FP), R9
+	MOVQ ends_base+72(FP), R10
+	XORQ R11, R11
+	ADDQ SI, R8
+	ADDQ SI, R9
+	MOVQ ends_len+80(FP), R12
+	CMPQ R12, $0x00000001
+	JL   l264
+
+l263:
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	MOVLQSX (R10), R13
+	SUBQ    R11, R13
+	CMPQ    R13, $0x00000002
+	JL      l266
+
+l265:
+	MOVLQSX     (CX)(R11*4), R14
+	IMULQ       AX, R14
+	VMOVUPS     (R8)(R14*1), Z2
+	MOVLQSX     (DX)(R11*4), R14
+	IMULQ       AX, R14
+	VMOVUPS     (R9)(R14*1), Z3
+	VFMADD231PS Z3, Z2, Z0
+	INCQ        R11
+	MOVLQSX     (CX)(R11*4), R14
+	IMULQ       AX, R14
+	VMOVUPS     (R8)(R14*1), Z2
+	MOVLQSX     (DX)(R11*4), R14
+	IMULQ       AX, R14
+	VMOVUPS     (R9)(R14*1), Z3
+	VFMADD231PS Z3, Z2, Z1
+	INCQ        R11
+	SUBQ        $0x00000002, R13
+	CMPQ        R13, $0x00000002
+	JGE         l265
+
+l266:
+	CMPQ R13, $0x00000001
+	JL   l268
+
+l267:
+	MOVLQSX     (CX)(R11*4), R14
+	IMULQ       AX, R14
+	VMOVUPS     (R8)(R14*1), Z2
+	MOVLQSX     (DX)(R11*4), R14
+	IMULQ       AX, R14
+	VMOVUPS     (R9)(R14*1), Z3
+	VFMADD231PS Z3, Z2, Z0
+	INCQ        R11
+	SUBQ        $0x00000001, R13
+	CMPQ        R13, $0x00000001
+	JGE         l267
+
+l268:
+	VADDPS  Z1, Z0, Z0
+	VMOVUPS Z0, (DI)(SI*1)
+	ADDQ    AX, DI
+	ADDQ    $0x04, R10
+	SUBQ    $0x00000001, R12
+	CMPQ    R12, $0x00000001
+	JGE     l263
+
+l264:
+	ADDQ $0x00000040, SI
+	SUBQ $0x00000040, BX
+	CMPQ BX, $0x00000040
+	JGE  l261
+
+l262:
+	VZEROUPPER
+	RET
+
 // func spreadAVX512(out []float32, x []float32, sources []int32, rows int, columns int)
 // Requires: AVX, AVX512F
 TEXT ·spreadAVX512(SB), NOSPLIT, $0-88
@@ -6202,9 +6407,9 @@ TEXT ·spreadAVX512(SB), NOSPLIT, $0-88
 	XORQ BX, BX
 	MOVQ CX, SI
 	CMPQ SI, $0x00000040
-	JL   l254
+	JL   l270
 
-l253:
+l269:
 	MOVQ         out_base+0(FP), DI
 	MOVQ         x_base+24(FP), R8
 	MOVLQSX      (AX)(BX*1), R9
@@ -6213,9 +6418,9 @@ l253:
 	VPSUBD       Z1, Z0, Z0
 	MOVQ         rows+72(FP), R10
 	CMPQ         R10, $0x00000001
-	JL           l256
+	JL           l272
 
-l255:
+l271:
 	VMOVUPS (R8)(R9*4), Z1
 	VPERMPS Z1, Z0, Z1
 	VMOVUPS Z1, (DI)(BX*1)
@@ -6223,15 +6428,15 @@ l255:
 	ADDQ    CX, DI
 	SUBQ    $0x00000001, R10
 	CMPQ    R10, $0x00000001
-	JGE     l255
+	JGE     l271
 
-l256:
+l272:
 	ADDQ $0x00000040, BX
 	SUBQ $0x00000040, SI
 	CMPQ SI, $0x00000040
-	JGE  l253
+	JGE  l269
 
-l254:
+l270:
 	VZEROUPPER
 	RET
 
@@ -6246,9 +6451,9 @@ TEXT ·mapAffineAVX2(SB), NOSPLIT, $0-104
 	SHLQ $0x02, DX
 	XORQ BX, BX
 	CMPQ DX, $0x00000040
-	JL   l258
+	JL   l274
 
-l257:
+l273:
 	VMOVUPS      (CX)(BX*1), Y0
 	VMOVUPS      32(CX)(BX*1), Y1
 	VBROADCASTSS a+96(FP), Y2
@@ -6262,9 +6467,9 @@ l257:
 	ADDQ         $0x00000040, BX
 	SUBQ         $0x00000040, DX
 	CMPQ         DX, $0x00000040
-	JGE          l257
+	JGE          l273
 
-l258:
+l274:
 	VZEROUPPER
 	RET
 
@@ -6279,9 +6484,9 @@ TEXT ·mapClampAVX2(SB), NOSPLIT, $0-104
 	SHLQ $0x02, DX
 	XORQ BX, BX
 	CMPQ DX, $0x00000040
-	JL   l260
+	JL   l276
 
-l259:
+l275:
 	VMOVUPS      (CX)(BX*1), Y0
 	VMOVUPS      32(CX)(BX*1), Y1
 	VBROADCASTSS a+96(FP), Y2
@@ -6295,9 +6500,9 @@ l259:
 	ADDQ         $0x00000040, BX
 	SUBQ         $0x00000040, DX
 	CMPQ         DX, $0x00000040
-	JGE          l259
+	JGE          l275
 
-l260:
+l276:
 	VZEROUPPER
 	RET
 
@@ -6312,9 +6517,9 @@ TEXT ·mapStepAVX2(SB), NOSPLIT, $0-104
 	SHLQ $0x02, DX
 	XORQ BX, BX
 	CMPQ DX, $0x00000040
-	JL   l262
+	JL   l278
 
-l261:
+l277:
 	VBROADCASTSS c00000000<>+0(SB), Y0
 	VMOVUPS      (CX)(BX*1), Y1
 	VMOVUPS      32(CX)(BX*1), Y2
@@ -6328,9 +6533,9 @@ l261:
 	ADDQ         $0x00000040, BX
 	SUBQ         $0x00000040, DX
 	CMPQ         DX, $0x00000040
-	JGE          l261
+	JGE          l277
 
-l262:
+l278:
 	VZEROUPPER
 	RET
 
@@ -6345,9 +6550,9 @@ TEXT ·mapTanhAVX2(SB), NOSPLIT, $0-104
 	SHLQ $0x02, DX
 	XORQ BX, BX
 	CMPQ DX, $0x00000040
-	JL   l264
+	JL   l280
 
-l263:
+l279:
 	VMOVUPS      (CX)(BX*1), Y0
 	VMOVUPS      32(CX)(BX*1), Y1
 	VBROADCASTSS cc038aa3b<>+0(SB), Y2
@@ -6394,9 +6599,9 @@ l263:
 	ADDQ         $0x00000040, BX
 	SUBQ         $0x00000040, DX
 	CMPQ         DX, $0x00000040
-	JGE          l263
+	JGE          l279
 
-l264:
+l280:
 	VZEROUPPER
 	RET
 
@@ -6420,9 +6625,9 @@ TEXT ·mapSigmoidAVX2(SB), NOSPLIT, $0-104
 	SHLQ $0x02, DX
 	XORQ BX, BX
 	CMPQ DX, $0x00000040
-	JL   l266
+	JL   l282
 
-l265:
+l281:
 	VMOVUPS      (CX)(BX*1), Y0
 	VMOVUPS      32(CX)(BX*1), Y1
 	VBROADCASTSS cbfb8aa3b<>+0(SB), Y2
@@ -6465,9 +6670,9 @@ l265:
 	ADDQ         $0x00000040, BX
 	SUBQ         $0x00000040, DX
 	CMPQ         DX, $0x00000040
-	JGE          l265
+	JGE          l281
 
-l266:
+l282:
 	VZEROUPPER
 	RET
 
@@ -6482,9 +6687,9 @@ TEXT ·mapSiLUAVX2(SB), NOSPLIT, $0-104
 	SHLQ $0x02, DX
 	XORQ BX, BX
 	CMPQ DX, $0x00000040
-	JL   l268
+	JL   l284
 
-l267:
+l283:
 	VMOVUPS      (CX)(BX*1), Y0
 	VMOVUPS      32(CX)(BX*1), Y1
 	VBROADCASTSS cbfb8aa3b<>+0(SB), Y2
@@ -6529,9 +6734,9 @@ l267:
 	ADDQ         $0x00000040, BX
 	SUBQ         $0x00000040, DX
 	CMPQ         DX, $0x00000040
-	JGE          l267
+	JGE          l283
 
-l268:
+l284:
 	VZEROUPPER
 	RET
 
@@ -6546,9 +6751,9 @@ TEXT ·mapExpAVX2(SB), NOSPLIT, $0-104
 	SHLQ $0x02, DX
 	XORQ BX, BX
 	CMPQ DX, $0x00000040
-	JL   l270
+	JL   l286
 
-l269:
+l285:
 	VMOVUPS      (CX)(BX*1), Y0
 	VMOVUPS      32(CX)(BX*1), Y1
 	VBROADCASTSS c3fb8aa3b<>+0(SB), Y2
@@ -6599,9 +6804,9 @@ l269:
 	ADDQ         $0x00000040, BX
 	SUBQ         $0x00000040, DX
 	CMPQ         DX, $0x00000040
-	JGE          l269
+	JGE          l285
 
-l270:
+l286:
 	VZEROUPPER
 	RET
 
@@ -6616,9 +6821,9 @@ TEXT ·mapLogAVX2(SB), NOSPLIT, $0-104
 	SHLQ $0x02, DX
 	XORQ BX, BX
 	CMPQ DX, $0x00000040
-	JL   l272
+	JL   l288
 
-l271:
+l287:
 	VMOVUPS      (CX)(BX*1), Y0
 	VMOVUPS      32(CX)(BX*1), Y1
 	VSQRTPS      Y0, Y2
@@ -6674,9 +6879,9 @@ l271:
 	ADDQ         $0x00000040, BX
 	SUBQ         $0x00000040, DX
 	CMPQ         DX, $0x00000040
-	JGE          l271
+	JGE          l287
 
-l272:
+l288:
 	VZEROUPPER
 	RET
 
@@ -6691,9 +6896,9 @@ TEXT ·mapSqrtAVX2(SB), NOSPLIT, $0-104
 	SHLQ $0x02, DX
 	XORQ BX, BX
 	CMPQ DX, $0x00000040
-	JL   l274
+	JL   l290
 
-l273:
+l289:
 	VMOVUPS (CX)(BX*1), Y0
 	VMOVUPS 32(CX)(BX*1), Y1
 	VSQRTPS Y0, Y0
@@ -6703,9 +6908,9 @@ l273:
 	ADDQ    $0x00000040, BX
 	SUBQ    $0x00000040, DX
 	CMPQ    DX, $0x00000040
-	JGE     l273
+	JGE     l289
 
-l274:
+l290:
 	VZEROUPPER
 	RET
 
@@ -6720,9 +6925,9 @@ TEXT ·mapErfAVX2(SB), NOSPLIT, $0-104
 	SHLQ $0x02, DX
 	XORQ BX, BX
 	CMPQ DX, $0x00000040
-	JL   l276
+	JL   l292
 
-l275:
+l291:
 	VMOVUPS      (CX)(BX*1), Y0
 	VMOVUPS      32(CX)(BX*1), Y1
 	VBROADCASTSS c40000000<>+0(SB), Y2
@@ -6821,9 +7026,9 @@ l275:
 	ADDQ         $0x00000040, BX
 	SUBQ         $0x00000040, DX
 	CMPQ         DX, $0x00000040
-	JGE          l275
+	JGE          l291
 
-l276:
+l292:
 	VZEROUPPER
 	RET
 
@@ -6838,9 +7043,9 @@ TEXT ·mapSinAVX2(SB), NOSPLIT, $0-104
 	SHLQ $0x02, DX
 	XORQ BX, BX
 	CMPQ DX, $0x00000040
-	JL   l278
+	JL   l294
 
-l277:
+l293:
 	VMOVUPS      (CX)(BX*1), Y0
 	VMOVUPS      32(CX)(BX*1), Y1
 	VBROADCASTSS c3e22f983<>+0(SB), Y2
@@ -6884,9 +7089,9 @@ l277:
 	ADDQ         $0x00000040, BX
 	SUBQ         $0x00000040, DX
 	CMPQ         DX, $0x00000040
-	JGE          l277
+	JGE          l293
 
-l278:
+l294:
 	VZEROUPPER
 	RET
 
@@ -6901,9 +7106,9 @@ TEXT ·mapAddAVX2(SB), NOSPLIT, $0-104
 	SHLQ $0x02, BX
 	XORQ SI, SI
 	CMPQ BX, $0x00000040
-	JL   l280
+	JL   l296
 
-l279:
+l295:
 	VMOVUPS (CX)(SI*1), Y0
 	VMOVUPS 32(CX)(SI*1), Y1
 	VMOVUPS (DX)(SI*1), Y2
@@ -6915,9 +7120,9 @@ l279:
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x00000040, BX
 	CMPQ    BX, $0x00000040
-	JGE     l279
+	JGE     l295
 
-l280:
+l296:
 	VZEROUPPER
 	RET
 
@@ -6932,9 +7137,9 @@ TEXT ·mapMulAVX2(SB), NOSPLIT, $0-104
 	SHLQ $0x02, BX
 	XORQ SI, SI
 	CMPQ BX, $0x00000040
-	JL   l282
+	JL   l298
 
-l281:
+l297:
 	VMOVUPS (CX)(SI*1), Y0
 	VMOVUPS 32(CX)(SI*1), Y1
 	VMOVUPS (DX)(SI*1), Y2
@@ -6946,9 +7151,9 @@ l281:
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x00000040, BX
 	CMPQ    BX, $0x00000040
-	JGE     l281
+	JGE     l297
 
-l282:
+l298:
 	VZEROUPPER
 	RET
 
@@ -6963,9 +7168,9 @@ TEXT ·mapDivAVX2(SB), NOSPLIT, $0-104
 	SHLQ $0x02, BX
 	XORQ SI, SI
 	CMPQ BX, $0x00000040
-	JL   l284
+	JL   l300
 
-l283:
+l299:
 	VMOVUPS (CX)(SI*1), Y0
 	VMOVUPS 32(CX)(SI*1), Y1
 	VMOVUPS (DX)(SI*1), Y2
@@ -6977,9 +7182,9 @@ l283:
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x00000040, BX
 	CMPQ    BX, $0x00000040
-	JGE     l283
+	JGE     l299
 
-l284:
+l300:
 	VZEROUPPER
 	RET
 
@@ -6994,9 +7199,9 @@ TEXT ·mapAddScaledAVX2(SB), NOSPLIT, $0-104
 	SHLQ $0x02, BX
 	XORQ SI, SI
 	CMPQ BX, $0x00000040
-	JL   l286
+	JL   l302
 
-l285:
+l301:
 	VMOVUPS      (CX)(SI*1), Y0
 	VMOVUPS      32(CX)(SI*1), Y1
 	VBROADCASTSS a+96(FP), Y2
@@ -7011,9 +7216,9 @@ l285:
 	ADDQ         $0x00000040, SI
 	SUBQ         $0x00000040, BX
 	CMPQ         BX, $0x00000040
-	JGE          l285
+	JGE          l301
 
-l286:
+l302:
 	VZEROUPPER
 	RET
 
@@ -7028,9 +7233,9 @@ TEXT ·mapClampGradAVX2(SB), NOSPLIT, $0-104
 	SHLQ $0x02, BX
 	XORQ SI, SI
 	CMPQ BX, $0x00000040
-	JL   l288
+	JL   l304
 
-l287:
+l303:
 	VMOVUPS      (CX)(SI*1), Y0
 	VMOVUPS      32(CX)(SI*1), Y1
 	VBROADCASTSS a+96(FP), Y2
@@ -7050,9 +7255,9 @@ l287:
 	ADDQ         $0x00000040, SI
 	SUBQ         $0x00000040, BX
 	CMPQ         BX, $0x00000040
-	JGE          l287
+	JGE          l303
 
-l288:
+l304:
 	VZEROUPPER
 	RET
 
@@ -7067,9 +7272,9 @@ TEXT ·mapTanhGradAVX2(SB), NOSPLIT, $0-104
 	SHLQ $0x02, BX
 	XORQ SI, SI
 	CMPQ BX, $0x00000040
-	JL   l290
+	JL   l306
 
-l289:
+l305:
 	VMOVUPS      (CX)(SI*1), Y0
 	VMOVUPS      32(CX)(SI*1), Y1
 	VBROADCASTSS c3f800000<>+0(SB), Y2
@@ -7086,9 +7291,9 @@ l289:
 	ADDQ         $0x00000040, SI
 	SUBQ         $0x00000040, BX
 	CMPQ         BX, $0x00000040
-	JGE          l289
+	JGE          l305
 
-l290:
+l306:
 	VZEROUPPER
 	RET
 
@@ -7103,9 +7308,9 @@ TEXT ·mapSigmoidGradAVX2(SB), NOSPLIT, $0-104
 	SHLQ $0x02, BX
 	XORQ SI, SI
 	CMPQ BX, $0x00000040
-	JL   l292
+	JL   l308
 
-l291:
+l307:
 	VMOVUPS      (CX)(SI*1), Y0
 	VMOVUPS      32(CX)(SI*1), Y1
 	VMOVAPS      Y0, Y2
@@ -7121,9 +7326,9 @@ l291:
 	ADDQ         $0x00000040, SI
 	SUBQ         $0x00000040, BX
 	CMPQ         BX, $0x00000040
-	JGE          l291
+	JGE          l307
 
-l292:
+l308:
 	VZEROUPPER
 	RET
 
@@ -7138,9 +7343,9 @@ TEXT ·mapSiLUGradAVX2(SB), NOSPLIT, $0-104
 	SHLQ $0x02, BX
 	XORQ SI, SI
 	CMPQ BX, $0x00000040
-	JL   l294
+	JL   l310
 
-l293:
+l309:
 	VMOVUPS      (CX)(SI*1), Y0
 	VMOVUPS      32(CX)(SI*1), Y1
 	VBROADCASTSS cbfb8aa3b<>+0(SB), Y2
@@ -7195,9 +7400,9 @@ l293:
 	ADDQ         $0x00000040, SI
 	SUBQ         $0x00000040, BX
 	CMPQ         BX, $0x00000040
-	JGE          l293
+	JGE          l309
 
-l294:
+l310:
 	VZEROUPPER
 	RET
 
@@ -7212,9 +7417,9 @@ TEXT ·mapMulAddAVX2(SB), NOSPLIT, $0-104
 	SHLQ $0x02, SI
 	XORQ DI, DI
 	CMPQ SI, $0x00000040
-	JL   l296
+	JL   l312
 
-l295:
+l311:
 	VMOVUPS     (CX)(DI*1), Y0
 	VMOVUPS     32(CX)(DI*1), Y1
 	VMOVUPS     (DX)(DI*1), Y2
@@ -7230,9 +7435,9 @@ l295:
 	ADDQ        $0x00000040, DI
 	SUBQ        $0x00000040, SI
 	CMPQ        SI, $0x00000040
-	JGE         l295
+	JGE         l311
 
-l296:
+l312:
 	VZEROUPPER
 	RET
 
@@ -7247,9 +7452,9 @@ TEXT ·mapSelectAVX2(SB), NOSPLIT, $0-104
 	SHLQ $0x02, SI
 	XORQ DI, DI
 	CMPQ SI, $0x00000040
-	JL   l298
+	JL   l314
 
-l297:
+l313:
 	VMOVUPS      (CX)(DI*1), Y0
 	VMOVUPS      32(CX)(DI*1), Y1
 	VMOVUPS      (DX)(DI*1), Y2
@@ -7266,9 +7471,9 @@ l297:
 	ADDQ         $0x00000040, DI
 	SUBQ         $0x00000040, SI
 	CMPQ         SI, $0x00000040
-	JGE          l297
+	JGE          l313
 
-l298:
+l314:
 	VZEROUPPER
 	RET
 
@@ -7281,15 +7486,15 @@ TEXT ·normalsAVX2(SB), NOSPLIT, $0-68
 	MOVQ ids_len+32(FP), BX
 	SHLQ $0x02, BX
 	CMPQ DX, $0x00000002
-	JL   l300
+	JL   l316
 
-l299:
+l315:
 	MOVQ BX, SI
 	XORQ DI, DI
 	CMPQ SI, $0x00000040
-	JL   l302
+	JL   l318
 
-l301:
+l317:
 	VMOVUPS      (CX)(DI*1), Y0
 	VMOVUPS      32(CX)(DI*1), Y1
 	VBROADCASTSS counter+64(FP), Y2
@@ -8019,26 +8224,26 @@ l301:
 	ADDQ         $0x00000040, DI
 	SUBQ         $0x00000040, SI
 	CMPQ         SI, $0x00000040
-	JGE          l301
+	JGE          l317
 
-l302:
+l318:
 	ADDL $0x02, counter+64(FP)
 	LEAQ (AX)(BX*4), AX
 	SUBQ $0x00000002, DX
 	CMPQ DX, $0x00000002
-	JGE  l299
+	JGE  l315
 
-l300:
+l316:
 	CMPQ DX, $0x00000001
-	JL   l304
+	JL   l320
 
-l303:
+l319:
 	MOVQ BX, SI
 	XORQ DI, DI
 	CMPQ SI, $0x00000040
-	JL   l306
+	JL   l322
 
-l305:
+l321:
 	VMOVUPS      (CX)(DI*1), Y0
 	VMOVUPS      32(CX)(DI*1), Y1
 	VBROADCASTSS counter+64(FP), Y2
@@ -8413,16 +8618,16 @@ l305:
 	ADDQ         $0x00000040, DI
 	SUBQ         $0x00000040, SI
 	CMPQ         SI, $0x00000040
-	JGE          l305
+	JGE          l321
 
-l306:
+l322:
 	ADDL $0x01, counter+64(FP)
 	LEAQ (AX)(BX*2), AX
 	SUBQ $0x00000001, DX
 	CMPQ DX, $0x00000001
-	JGE  l303
+	JGE  l319
 
-l304:
+l320:
 	VZEROUPPER
 	RET
 
@@ -8442,11 +8647,11 @@ TEXT ·dense16AVX2(SB), NOSPLIT, $0-160
 	CMPQ    bias_len+80(FP), $0x00000000
 	CMOVQNE bias_base+72(FP), R8
 	CMPQ    DX, $0x00000006
-	JL      l308
+	JL      l324
 
-l307:
+l323:
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l309
+	JE           l325
 	VBROADCASTSS (R8), Y0
 	VBROADCASTSS (R8), Y1
 	ADDQ         $0x04, R8
@@ -8465,11 +8670,11 @@ l307:
 	VBROADCASTSS (R8), Y10
 	VBROADCASTSS (R8), Y11
 	ADDQ         $0x04, R8
-	JMP          l310
+	JMP          l326
 
-l309:
+l325:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l311
+	JE      l327
 	VMOVUPS (R8), Y0
 	VMOVUPS 32(R8), Y1
 	ADDQ    DI, R8
@@ -8488,9 +8693,9 @@ l309:
 	VMOVUPS (R8), Y10
 	VMOVUPS 32(R8), Y11
 	ADDQ    DI, R8
-	JMP     l312
+	JMP     l328
 
-l311:
+l327:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	ADDQ   DI, R8
@@ -8510,17 +8715,17 @@ l311:
 	VXORPS Y11, Y11, Y11
 	ADDQ   DI, R8
 
-l312:
-l310:
+l328:
+l326:
 	MOVQ x_base+24(FP), R9
 	MOVQ CX, R10
 	LEAQ (R10)(BX*2), R11
 	ADDQ BX, R11
 	MOVQ ins+128(FP), R12
 	CMPQ R12, $0x00000001
-	JL   l314
+	JL   l330
 
-l313:
+l329:
 	VMOVUPS      (R9), Y12
 	VMOVUPS      32(R9), Y13
 	VBROADCASTSS (R10), Y14
@@ -8546,9 +8751,9 @@ l313:
 	ADDQ         SI, R11
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l313
+	JGE          l329
 
-l314:
+l330:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
 	ADDQ    DI, AX
@@ -8575,15 +8780,15 @@ l314:
 	ADDQ    BX, CX
 	SUBQ    $0x00000006, DX
 	CMPQ    DX, $0x00000006
-	JGE     l307
+	JGE     l323
 
-l308:
+l324:
 	CMPQ DX, $0x00000004
-	JL   l316
+	JL   l332
 
-l315:
+l331:
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l317
+	JE           l333
 	VBROADCASTSS (R8), Y0
 	VBROADCASTSS (R8), Y1
 	ADDQ         $0x04, R8
@@ -8596,11 +8801,11 @@ l315:
 	VBROADCASTSS (R8), Y6
 	VBROADCASTSS (R8), Y7
 	ADDQ         $0x04, R8
-	JMP          l318
+	JMP          l334
 
-l317:
+l333:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l319
+	JE      l335
 	VMOVUPS (R8), Y0
 	VMOVUPS 32(R8), Y1
 	ADDQ    DI, R8
@@ -8613,9 +8818,9 @@ l317:
 	VMOVUPS (R8), Y6
 	VMOVUPS 32(R8), Y7
 	ADDQ    DI, R8
-	JMP     l320
+	JMP     l336
 
-l319:
+l335:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	ADDQ   DI, R8
@@ -8629,17 +8834,17 @@ l319:
 	VXORPS Y7, Y7, Y7
 	ADDQ   DI, R8
 
-l320:
-l318:
+l336:
+l334:
 	MOVQ x_base+24(FP), R9
 	MOVQ CX, R10
 	LEAQ (R10)(BX*2), R11
 	ADDQ BX, R11
 	MOVQ ins+128(FP), R12
 	CMPQ R12, $0x00000001
-	JL   l322
+	JL   l338
 
-l321:
+l337:
 	VMOVUPS      (R9), Y8
 	VMOVUPS      32(R9), Y9
 	VBROADCASTSS (R10), Y10
@@ -8659,9 +8864,9 @@ l321:
 	ADDQ         SI, R11
 	SUBQ         $0x00000001, R12
 	CMPQ         R12, $0x00000001
-	JGE          l321
+	JGE          l337
 
-l322:
+l338:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
 	ADDQ    DI, AX
@@ -8680,35 +8885,35 @@ l322:
 	ADDQ    BX, CX
 	SUBQ    $0x00000004, DX
 	CMPQ    DX, $0x00000004
-	JGE     l315
+	JGE     l331
 
-l316:
+l332:
 	CMPQ DX, $0x00000002
-	JL   l324
+	JL   l340
 
-l323:
+l339:
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l325
+	JE           l341
 	VBROADCASTSS (R8), Y0
 	VBROADCASTSS (R8), Y1
 	ADDQ         $0x04, R8
 	VBROADCASTSS (R8), Y2
 	VBROADCASTSS (R8), Y3
 	ADDQ         $0x04, R8
-	JMP          l326
+	JMP          l342
 
-l325:
+l341:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l327
+	JE      l343
 	VMOVUPS (R8), Y0
 	VMOVUPS 32(R8), Y1
 	ADDQ    DI, R8
 	VMOVUPS (R8), Y2
 	VMOVUPS 32(R8), Y3
 	ADDQ    DI, R8
-	JMP     l328
+	JMP     l344
 
-l327:
+l343:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	ADDQ   DI, R8
@@ -8716,15 +8921,15 @@ l327:
 	VXORPS Y3, Y3, Y3
 	ADDQ   DI, R8
 
-l328:
-l326:
+l344:
+l342:
 	MOVQ x_base+24(FP), R9
 	MOVQ CX, R10
 	MOVQ ins+128(FP), R11
 	CMPQ R11, $0x00000001
-	JL   l330
+	JL   l346
 
-l329:
+l345:
 	VMOVUPS      (R9), Y4
 	VMOVUPS      32(R9), Y5
 	VBROADCASTSS (R10), Y6
@@ -8737,9 +8942,9 @@ l329:
 	ADDQ         SI, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l329
+	JGE          l345
 
-l330:
+l346:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
 	ADDQ    DI, AX
@@ -8750,42 +8955,42 @@ l330:
 	ADDQ    BX, CX
 	SUBQ    $0x00000002, DX
 	CMPQ    DX, $0x00000002
-	JGE     l323
+	JGE     l339
 
-l324:
+l340:
 	CMPQ DX, $0x00000001
-	JL   l332
+	JL   l348
 
-l331:
+l347:
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l333
+	JE           l349
 	VBROADCASTSS (R8), Y0
 	VBROADCASTSS (R8), Y1
 	ADDQ         $0x04, R8
-	JMP          l334
+	JMP          l350
 
-l333:
+l349:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l335
+	JE      l351
 	VMOVUPS (R8), Y0
 	VMOVUPS 32(R8), Y1
 	ADDQ    DI, R8
-	JMP     l336
+	JMP     l352
 
-l335:
+l351:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	ADDQ   DI, R8
 
-l336:
-l334:
+l352:
+l350:
 	MOVQ x_base+24(FP), R9
 	MOVQ CX, R10
 	MOVQ ins+128(FP), R11
 	CMPQ R11, $0x00000001
-	JL   l338
+	JL   l354
 
-l337:
+l353:
 	VMOVUPS      (R9), Y2
 	VMOVUPS      32(R9), Y3
 	VBROADCASTSS (R10), Y4
@@ -8795,18 +9000,18 @@ l337:
 	ADDQ         SI, R10
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l337
+	JGE          l353
 
-l338:
+l354:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
 	ADDQ    DI, AX
 	ADDQ    BX, CX
 	SUBQ    $0x00000001, DX
 	CMPQ    DX, $0x00000001
-	JGE     l331
+	JGE     l347
 
-l332:
+l348:
 	VZEROUPPER
 	RET
 
@@ -8819,15 +9024,15 @@ TEXT ·outerAVX2(SB), NOSPLIT, $0-96
 	SHLQ $0x02, DX
 	MOVQ inBlocks+72(FP), BX
 	CMPQ BX, $0x00000001
-	JL   l340
+	JL   l356
 
-l339:
+l355:
 	MOVQ dy_base+48(FP), SI
 	MOVQ outBlocks+80(FP), DI
 	CMPQ DI, $0x00000001
-	JL   l342
+	JL   l358
 
-l341:
+l357:
 	MOVQ    CX, R8
 	MOVQ    SI, R9
 	LEAQ    (R9)(DX*2), R10
@@ -8851,9 +9056,9 @@ l341:
 	ADDQ    $0x00000020, R10
 	LEAQ    -32(DX), R11
 	CMPQ    R11, $0x00000020
-	JL      l344
+	JL      l360
 
-l343:
+l359:
 	VMOVUPS     (R9), Y8
 	VMOVUPS     (R9)(DX*1), Y9
 	VMOVUPS     (R9)(DX*2), Y10
@@ -8873,9 +9078,9 @@ l343:
 	ADDQ        $0x00000020, R10
 	SUBQ        $0x00000020, R11
 	CMPQ        R11, $0x00000020
-	JGE         l343
+	JGE         l359
 
-l344:
+l360:
 	VSHUFPS    $0x88, Y1, Y0, Y8
 	VSHUFPS    $0xdd, Y1, Y0, Y0
 	VADDPS     Y8, Y0, Y0
@@ -8926,9 +9131,9 @@ l344:
 	ADDQ       $0x00000020, R11
 	LEAQ       -32(DX), R12
 	CMPQ       R12, $0x00000020
-	JL         l346
+	JL         l362
 
-l345:
+l361:
 	VMOVUPS     (R10), Y8
 	VMOVUPS     (R10)(DX*1), Y9
 	VMOVUPS     (R10)(DX*2), Y10
@@ -8949,9 +9154,9 @@ l345:
 	ADDQ        $0x00000020, R11
 	SUBQ        $0x00000020, R12
 	CMPQ        R12, $0x00000020
-	JGE         l345
+	JGE         l361
 
-l346:
+l362:
 	VSHUFPS    $0x88, Y1, Y0, Y8
 	VSHUFPS    $0xdd, Y1, Y0, Y0
 	VADDPS     Y8, Y0, Y0
@@ -8980,15 +9185,15 @@ l346:
 	LEAQ       (SI)(DX*4), SI
 	SUBQ       $0x00000001, DI
 	CMPQ       DI, $0x00000001
-	JGE        l341
+	JGE        l357
 
-l342:
+l358:
 	LEAQ (CX)(DX*4), CX
 	SUBQ $0x00000001, BX
 	CMPQ BX, $0x00000001
-	JGE  l339
+	JGE  l355
 
-l340:
+l356:
 	VZEROUPPER
 	RET
 
@@ -9000,16 +9205,16 @@ TEXT ·rowSumsAVX2(SB), NOSPLIT, $0-64
 	MOVQ lanes+56(FP), DX
 	MOVQ rows+48(FP), BX
 	CMPQ BX, $0x00000001
-	JL   l348
+	JL   l364
 
-l347:
+l363:
 	VMOVUPS (AX), Y0
 	VMOVUPS 32(AX), Y1
 	MOVQ    DX, SI
 	CMPQ    SI, $0x00000040
-	JL      l350
+	JL      l366
 
-l349:
+l365:
 	VADDPS (CX), Y0, Y0
 	VADDPS 32(CX), Y1, Y1
 	VADDPS 64(CX), Y0, Y0
@@ -9021,29 +9226,29 @@ l349:
 	ADDQ   $0x00000100, CX
 	SUBQ   $0x00000040, SI
 	CMPQ   SI, $0x00000040
-	JGE    l349
+	JGE    l365
 
-l350:
+l366:
 	CMPQ SI, $0x00000010
-	JL   l352
+	JL   l368
 
-l351:
+l367:
 	VADDPS (CX), Y0, Y0
 	VADDPS 32(CX), Y1, Y1
 	ADDQ   $0x00000040, CX
 	SUBQ   $0x00000010, SI
 	CMPQ   SI, $0x00000010
-	JGE    l351
+	JGE    l367
 
-l352:
+l368:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
 	ADDQ    $0x00000040, AX
 	SUBQ    $0x00000001, BX
 	CMPQ    BX, $0x00000001
-	JGE     l347
+	JGE     l363
 
-l348:
+l364:
 	VZEROUPPER
 	RET
 
@@ -9056,9 +9261,9 @@ TEXT ·routeAVX2(SB), NOSPLIT, $0-128
 	MOVQ AX, DX
 	XORQ BX, BX
 	CMPQ DX, $0x00000040
-	JL   l354
+	JL   l370
 
-l353:
+l369:
 	MOVQ out_base+0(FP), SI
 	MOVQ x_base+24(FP), DI
 	MOVQ addend_base+48(FP), R8
@@ -9067,25 +9272,25 @@ l353:
 	ADDQ BX, DI
 	MOVQ ends_len+80(FP), R11
 	CMPQ R11, $0x00000001
-	JL   l356
+	JL   l372
 
-l355:
+l371:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	CMPQ   addend_len+56(FP), $0x00000000
-	JE     l357
+	JE     l373
 	VADDPS (R8)(BX*1), Y0, Y0
 	VADDPS 32(R8)(BX*1), Y1, Y1
-	JMP    l358
+	JMP    l374
 
-l357:
-l358:
+l373:
+l374:
 	MOVLQSX (R9), R12
 	SUBQ    R10, R12
 	CMPQ    R12, $0x00000001
-	JL      l360
+	JL      l376
 
-l359:
+l375:
 	MOVLQSX (CX)(R10*4), R13
 	IMULQ   AX, R13
 	VADDPS  (DI)(R13*1), Y0, Y0
@@ -9093,9 +9298,9 @@ l359:
 	INCQ    R10
 	SUBQ    $0x00000001, R12
 	CMPQ    R12, $0x00000001
-	JGE     l359
+	JGE     l375
 
-l360:
+l376:
 	VMOVUPS Y0, (SI)(BX*1)
 	VMOVUPS Y1, 32(SI)(BX*1)
 	ADDQ    AX, SI
@@ -9103,15 +9308,117 @@ l360:
 	ADDQ    $0x04, R9
 	SUBQ    $0x00000001, R11
 	CMPQ    R11, $0x00000001
-	JGE     l355
+	JGE     l371
 
-l356:
+l372:
 	ADDQ $0x00000040, BX
 	SUBQ $0x00000040, DX
 	CMPQ DX, $0x00000040
-	JGE  l353
+	JGE  l369
 
-l354:
+l370:
+	VZEROUPPER
+	RET
+
+// func pairAVX2(out []float32, x []float32, y []float32, ends []int32, left []int32, right []int32, lanes int)
+// Requires: AVX, FMA3
+TEXT ·pairAVX2(SB), NOSPLIT, $0-152
+	MOVQ lanes+144(FP), AX
+	SHLQ $0x02, AX
+	MOVQ left_base+96(FP), CX
+	MOVQ right_base+120(FP), DX
+	MOVQ AX, BX
+	XORQ SI, SI
+	CMPQ BX, $0x00000040
+	JL   l378
+
+l377:
+	MOVQ out_base+0(FP), DI
+	MOVQ x_base+24(FP), R8
+	MOVQ y_base+48(FP), R9
+	MOVQ ends_base+72(FP), R10
+	XORQ R11, R11
+	ADDQ SI, R8
+	ADDQ SI, R9
+	MOVQ ends_len+80(FP), R12
+	CMPQ R12, $0x00000001
+	JL   l380
+
+l379:
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	MOVLQSX (R10), R13
+	SUBQ    R11, R13
+	CMPQ    R13, $0x00000002
+	JL      l382
+
+l381:
+	MOVLQSX     (CX)(R11*4), R14
+	IMULQ       AX, R14
+	VMOVUPS     (R8)(R14*1), Y4
+	VMOVUPS     32(R8)(R14*1), Y5
+	MOVLQSX     (DX)(R11*4), R14
+	IMULQ       AX, R14
+	VMOVUPS     (R9)(R14*1), Y6
+	VMOVUPS     32(R9)(R14*1), Y7
+	VFMADD231PS Y6, Y4, Y0
+	VFMADD231PS Y7, Y5, Y1
+	INCQ        R11
+	MOVLQSX     (CX)(R11*4), R14
+	IMULQ       AX, R14
+	VMOVUPS     (R8)(R14*1), Y4
+	VMOVUPS     32(R8)(R14*1), Y5
+	MOVLQSX     (DX)(R11*4), R14
+	IMULQ       AX, R14
+	VMOVUPS     (R9)(R14*1), Y6
+	VMOVUPS     32(R9)(R14*1), Y7
+	VFMADD231PS Y6, Y4, Y2
+	VFMADD231PS Y7, Y5, Y3
+	INCQ        R11
+	SUBQ        $0x00000002, R13
+	CMPQ        R13, $0x00000002
+	JGE         l381
+
+l382:
+	CMPQ R13, $0x00000001
+	JL   l384
+
+l383:
+	MOVLQSX     (CX)(R11*4), R14
+	IMULQ       AX, R14
+	VMOVUPS     (R8)(R14*1), Y4
+	VMOVUPS     32(R8)(R14*1), Y5
+	MOVLQSX     (DX)(R11*4), R14
+	IMULQ       AX, R14
+	VMOVUPS     (R9)(R14*1), Y6
+	VMOVUPS     32(R9)(R14*1), Y7
+	VFMADD231PS Y6, Y4, Y0
+	VFMADD231PS Y7, Y5, Y1
+	INCQ        R11
+	SUBQ        $0x00000001, R13
+	CMPQ        R13, $0x00000001
+	JGE         l383
+
+l384:
+	VADDPS  Y2, Y0, Y0
+	VADDPS  Y3, Y1, Y1
+	VMOVUPS Y0, (DI)(SI*1)
+	VMOVUPS Y1, 32(DI)(SI*1)
+	ADDQ    AX, DI
+	ADDQ    $0x04, R10
+	SUBQ    $0x00000001, R12
+	CMPQ    R12, $0x00000001
+	JGE     l379
+
+l380:
+	ADDQ $0x00000040, SI
+	SUBQ $0x00000040, BX
+	CMPQ BX, $0x00000040
+	JGE  l377
+
+l378:
 	VZEROUPPER
 	RET
 
@@ -9126,9 +9433,9 @@ TEXT ·spreadAVX2(SB), NOSPLIT, $0-88
 	XORQ BX, BX
 	MOVQ CX, SI
 	CMPQ SI, $0x00000020
-	JL   l362
+	JL   l386
 
-l361:
+l385:
 	MOVQ         out_base+0(FP), DI
 	MOVQ         x_base+24(FP), R8
 	MOVLQSX      (AX)(BX*1), R9
@@ -9137,9 +9444,9 @@ l361:
 	VPSUBD       Y1, Y0, Y0
 	MOVQ         rows+72(FP), R10
 	CMPQ         R10, $0x00000001
-	JL           l364
+	JL           l388
 
-l363:
+l387:
 	VMOVUPS (R8)(R9*4), Y1
 	VPERMPS Y1, Y0, Y1
 	VMOVUPS Y1, (DI)(BX*1)
@@ -9147,15 +9454,15 @@ l363:
 	ADDQ    CX, DI
 	SUBQ    $0x00000001, R10
 	CMPQ    R10, $0x00000001
-	JGE     l363
+	JGE     l387
 
-l364:
+l388:
 	ADDQ $0x00000020, BX
 	SUBQ $0x00000020, SI
 	CMPQ SI, $0x00000020
-	JGE  l361
+	JGE  l385
 
-l362:
+l386:
 	VZEROUPPER
 	RET
 
@@ -9169,7 +9476,7 @@ TEXT ·paired16AVX512(SB), NOSPLIT, $0-176
 	VXORPS       Z0, Z0, Z0
 	VBROADCASTSS unit+172(FP), Z1
 	CMPQ         scaled_len+128(FP), $0x00000000
-	JE           l365
+	JE           l389
 	MOVQ         x_base+24(FP), CX
 	MOVQ         ins+152(FP), DX
 	VXORPS       Z2, Z2, Z2
@@ -9177,9 +9484,9 @@ TEXT ·paired16AVX512(SB), NOSPLIT, $0-176
 	VXORPS       Z4, Z4, Z4
 	VXORPS       Z5, Z5, Z5
 	CMPQ         DX, $0x00000004
-	JL           l368
+	JL           l392
 
-l367:
+l391:
 	VMOVUPS     (CX), Z6
 	VFMADD231PS Z6, Z6, Z2
 	ADDQ        AX, CX
@@ -9194,21 +9501,21 @@ l367:
 	ADDQ        AX, CX
 	SUBQ        $0x00000004, DX
 	CMPQ        DX, $0x00000004
-	JGE         l367
+	JGE         l391
 
-l368:
+l392:
 	CMPQ DX, $0x00000001
-	JL   l370
+	JL   l394
 
-l369:
+l393:
 	VMOVUPS     (CX), Z6
 	VFMADD231PS Z6, Z6, Z2
 	ADDQ        AX, CX
 	SUBQ        $0x00000001, DX
 	CMPQ        DX, $0x00000001
-	JGE         l369
+	JGE         l393
 
-l370:
+l394:
 	VADDPS       Z3, Z2, Z2
 	VADDPS       Z5, Z4, Z3
 	VADDPS       Z3, Z2, Z2
@@ -9223,9 +9530,9 @@ l370:
 	MOVQ         scaled_base+120(FP), DX
 	MOVQ         ins+152(FP), BX
 	CMPQ         BX, $0x00000003
-	JL           l372
+	JL           l396
 
-l371:
+l395:
 	VMOVUPS      (CX), Z4
 	ADDQ         AX, CX
 	VMULPS       Z3, Z4, Z4
@@ -9244,13 +9551,13 @@ l371:
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x00000003, BX
 	CMPQ         BX, $0x00000003
-	JGE          l371
+	JGE          l395
 
-l372:
+l396:
 	CMPQ BX, $0x00000001
-	JL   l374
+	JL   l398
 
-l373:
+l397:
 	VMOVUPS (CX), Z4
 	ADDQ    AX, CX
 	VMULPS  Z3, Z4, Z4
@@ -9258,22 +9565,22 @@ l373:
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x00000001, BX
 	CMPQ    BX, $0x00000001
-	JGE     l373
+	JGE     l397
 
-l374:
+l398:
 	VMULPS Z2, Z1, Z1
 	MOVQ   scaled_base+120(FP), CX
 	MOVQ   $0x00000040, DX
-	JMP    l366
+	JMP    l390
 
-l365:
+l389:
 	MOVQ x_base+24(FP), BX
 	MOVQ scaled_base+120(FP), SI
 	MOVQ ins+152(FP), SI
 	CMPQ SI, $0x00000003
-	JL   l376
+	JL   l400
 
-l375:
+l399:
 	VMOVUPS      (BX), Z2
 	ADDQ         AX, BX
 	VMOVUPS      (BX), Z3
@@ -9283,21 +9590,21 @@ l375:
 	ADDQ         AX, BX
 	SUBQ         $0x00000003, SI
 	CMPQ         SI, $0x00000003
-	JGE          l375
+	JGE          l399
 
-l376:
+l400:
 	CMPQ SI, $0x00000001
-	JL   l378
+	JL   l402
 
-l377:
+l401:
 	VMOVUPS (BX), Z2
 	ADDQ    AX, BX
 	SUBQ    $0x00000001, SI
 	CMPQ    SI, $0x00000001
-	JGE     l377
+	JGE     l401
 
-l378:
-l366:
+l402:
+l390:
 	MOVQ    out_base+0(FP), BX
 	MOVQ    packed_base+48(FP), SI
 	MOVQ    outs+144(FP), DI
@@ -9305,9 +9612,9 @@ l366:
 	CMPQ    bias_len+80(FP), $0x00000000
 	CMOVQNE bias_base+72(FP), R8
 	CMPQ    DI, $0x00000008
-	JL      l380
+	JL      l404
 
-l379:
+l403:
 	MOVQ         CX, R9
 	MOVQ         ins+152(FP), R10
 	VBROADCASTSS (SI), Z2
@@ -9328,9 +9635,9 @@ l379:
 	VSUBPS       Z9, Z0, Z9
 	ADDQ         $0x20, SI
 	CMPQ         R10, $0x00000003
-	JL           l382
+	JL           l406
 
-l381:
+l405:
 	VMOVUPS      (R9), Z10
 	VMOVUPS      (R9)(DX*1), Z11
 	VBROADCASTSS (SI), Z12
@@ -9396,13 +9703,13 @@ l381:
 	ADDQ         $0x60, SI
 	SUBQ         $0x00000003, R10
 	CMPQ         R10, $0x00000003
-	JGE          l381
+	JGE          l405
 
-l382:
+l406:
 	CMPQ R10, $0x00000001
-	JL   l384
+	JL   l408
 
-l383:
+l407:
 	VMOVUPS      (R9), Z10
 	VBROADCASTSS (SI), Z11
 	VFMADD231PS  Z11, Z10, Z2
@@ -9424,162 +9731,30 @@ l383:
 	ADDQ         $0x20, SI
 	SUBQ         $0x00000001, R10
 	CMPQ         R10, $0x00000001
-	JGE          l383
-
-l384:
-	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l385
-	VBROADCASTSS (R8), Z10
-	ADDQ         $0x04, R8
-	JMP          l386
-
-l385:
-	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l387
-	VMOVUPS (R8), Z10
-	ADDQ    AX, R8
-	JMP     l388
-
-l387:
-	VXORPS Z10, Z10, Z10
-	ADDQ   AX, R8
-
-l388:
-l386:
-	VFMADD213PS  Z10, Z1, Z2
-	VMOVUPS      Z2, (BX)
-	ADDQ         AX, BX
-	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l389
-	VBROADCASTSS (R8), Z2
-	ADDQ         $0x04, R8
-	JMP          l390
-
-l389:
-	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l391
-	VMOVUPS (R8), Z2
-	ADDQ    AX, R8
-	JMP     l392
-
-l391:
-	VXORPS Z2, Z2, Z2
-	ADDQ   AX, R8
-
-l392:
-l390:
-	VFMADD213PS  Z2, Z1, Z3
-	VMOVUPS      Z3, (BX)
-	ADDQ         AX, BX
-	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l393
-	VBROADCASTSS (R8), Z2
-	ADDQ         $0x04, R8
-	JMP          l394
-
-l393:
-	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l395
-	VMOVUPS (R8), Z2
-	ADDQ    AX, R8
-	JMP     l396
-
-l395:
-	VXORPS Z2, Z2, Z2
-	ADDQ   AX, R8
-
-l396:
-l394:
-	VFMADD213PS  Z2, Z1, Z4
-	VMOVUPS      Z4, (BX)
-	ADDQ         AX, BX
-	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l397
-	VBROADCASTSS (R8), Z2
-	ADDQ         $0x04, R8
-	JMP          l398
-
-l397:
-	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l399
-	VMOVUPS (R8), Z2
-	ADDQ    AX, R8
-	JMP     l400
-
-l399:
-	VXORPS Z2, Z2, Z2
-	ADDQ   AX, R8
-
-l400:
-l398:
-	VFMADD213PS  Z2, Z1, Z5
-	VMOVUPS      Z5, (BX)
-	ADDQ         AX, BX
-	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l401
-	VBROADCASTSS (R8), Z2
-	ADDQ         $0x04, R8
-	JMP          l402
-
-l401:
-	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l403
-	VMOVUPS (R8), Z2
-	ADDQ    AX, R8
-	JMP     l404
-
-l403:
-	VXORPS Z2, Z2, Z2
-	ADDQ   AX, R8
-
-l404:
-l402:
-	VFMADD213PS  Z2, Z1, Z6
-	VMOVUPS      Z6, (BX)
-	ADDQ         AX, BX
-	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l405
-	VBROADCASTSS (R8), Z2
-	ADDQ         $0x04, R8
-	JMP          l406
-
-l405:
-	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l407
-	VMOVUPS (R8), Z2
-	ADDQ    AX, R8
-	JMP     l408
-
-l407:
-	VXORPS Z2, Z2, Z2
-	ADDQ   AX, R8
+	JGE          l407
 
 l408:
-l406:
-	VFMADD213PS  Z2, Z1, Z7
-	VMOVUPS      Z7, (BX)
-	ADDQ         AX, BX
 	CMPQ         bias_len+80(FP), $0x00000000
 	JE           l409
-	VBROADCASTSS (R8), Z2
+	VBROADCASTSS (R8), Z10
 	ADDQ         $0x04, R8
 	JMP          l410
 
 l409:
 	CMPQ    addend_len+104(FP), $0x00000000
 	JE      l411
-	VMOVUPS (R8), Z2
+	VMOVUPS (R8), Z10
 	ADDQ    AX, R8
 	JMP     l412
 
 l411:
-	VXORPS Z2, Z2, Z2
+	VXORPS Z10, Z10, Z10
 	ADDQ   AX, R8
 
 l412:
 l410:
-	VFMADD213PS  Z2, Z1, Z8
-	VMOVUPS      Z8, (BX)
+	VFMADD213PS  Z10, Z1, Z2
+	VMOVUPS      Z2, (BX)
 	ADDQ         AX, BX
 	CMPQ         bias_len+80(FP), $0x00000000
 	JE           l413
@@ -9600,18 +9775,150 @@ l415:
 
 l416:
 l414:
+	VFMADD213PS  Z2, Z1, Z3
+	VMOVUPS      Z3, (BX)
+	ADDQ         AX, BX
+	CMPQ         bias_len+80(FP), $0x00000000
+	JE           l417
+	VBROADCASTSS (R8), Z2
+	ADDQ         $0x04, R8
+	JMP          l418
+
+l417:
+	CMPQ    addend_len+104(FP), $0x00000000
+	JE      l419
+	VMOVUPS (R8), Z2
+	ADDQ    AX, R8
+	JMP     l420
+
+l419:
+	VXORPS Z2, Z2, Z2
+	ADDQ   AX, R8
+
+l420:
+l418:
+	VFMADD213PS  Z2, Z1, Z4
+	VMOVUPS      Z4, (BX)
+	ADDQ         AX, BX
+	CMPQ         bias_len+80(FP), $0x00000000
+	JE           l421
+	VBROADCASTSS (R8), Z2
+	ADDQ         $0x04, R8
+	JMP          l422
+
+l421:
+	CMPQ    addend_len+104(FP), $0x00000000
+	JE      l423
+	VMOVUPS (R8), Z2
+	ADDQ    AX, R8
+	JMP     l424
+
+l423:
+	VXORPS Z2, Z2, Z2
+	ADDQ   AX, R8
+
+l424:
+l422:
+	VFMADD213PS  Z2, Z1, Z5
+	VMOVUPS      Z5, (BX)
+	ADDQ         AX, BX
+	CMPQ         bias_len+80(FP), $0x00000000
+	JE           l425
+	VBROADCASTSS (R8), Z2
+	ADDQ         $0x04, R8
+	JMP          l426
+
+l425:
+	CMPQ    addend_len+104(FP), $0x00000000
+	JE      l427
+	VMOVUPS (R8), Z2
+	ADDQ    AX, R8
+	JMP     l428
+
+l427:
+	VXORPS Z2, Z2, Z2
+	ADDQ   AX, R8
+
+l428:
+l426:
+	VFMADD213PS  Z2, Z1, Z6
+	VMOVUPS      Z6, (BX)
+	ADDQ         AX, BX
+	CMPQ         bias_len+80(FP), $0x00000000
+	JE           l429
+	VBROADCASTSS (R8), Z2
+	ADDQ         $0x04, R8
+	JMP          l430
+
+l429:
+	CMPQ    addend_len+104(FP), $0x00000000
+	JE      l431
+	VMOVUPS (R8), Z2
+	ADDQ    AX, R8
+	JMP     l432
+
+l431:
+	VXORPS Z2, Z2, Z2
+	ADDQ   AX, R8
+
+l432:
+l430:
+	VFMADD213PS  Z2, Z1, Z7
+	VMOVUPS      Z7, (BX)
+	ADDQ         AX, BX
+	CMPQ         bias_len+80(FP), $0x00000000
+	JE           l433
+	VBROADCASTSS (R8), Z2
+	ADDQ         $0x04, R8
+	JMP          l434
+
+l433:
+	CMPQ    addend_len+104(FP), $0x00000000
+	JE      l435
+	VMOVUPS (R8), Z2
+	ADDQ    AX, R8
+	JMP     l436
+
+l435:
+	VXORPS Z2, Z2, Z2
+	ADDQ   AX, R8
+
+l436:
+l434:
+	VFMADD213PS  Z2, Z1, Z8
+	VMOVUPS      Z8, (BX)
+	ADDQ         AX, BX
+	CMPQ         bias_len+80(FP), $0x00000000
+	JE           l437
+	VBROADCASTSS (R8), Z2
+	ADDQ         $0x04, R8
+	JMP          l438
+
+l437:
+	CMPQ    addend_len+104(FP), $0x00000000
+	JE      l439
+	VMOVUPS (R8), Z2
+	ADDQ    AX, R8
+	JMP     l440
+
+l439:
+	VXORPS Z2, Z2, Z2
+	ADDQ   AX, R8
+
+l440:
+l438:
 	VFMADD213PS Z2, Z1, Z9
 	VMOVUPS     Z9, (BX)
 	ADDQ        AX, BX
 	SUBQ        $0x00000008, DI
 	CMPQ        DI, $0x00000008
-	JGE         l379
+	JGE         l403
 
-l380:
+l404:
 	CMPQ DI, $0x00000004
-	JL   l418
+	JL   l442
 
-l417:
+l441:
 	MOVQ         SI, R9
 	MOVQ         CX, R10
 	MOVQ         ins+152(FP), R11
@@ -9625,9 +9932,9 @@ l417:
 	VSUBPS       Z5, Z0, Z5
 	ADDQ         $0x20, R9
 	CMPQ         R11, $0x00000003
-	JL           l420
+	JL           l444
 
-l419:
+l443:
 	VMOVUPS      (R10), Z6
 	VMOVUPS      (R10)(DX*1), Z7
 	VBROADCASTSS (R9), Z8
@@ -9665,13 +9972,13 @@ l419:
 	ADDQ         $0x60, R9
 	SUBQ         $0x00000003, R11
 	CMPQ         R11, $0x00000003
-	JGE          l419
+	JGE          l443
 
-l420:
+l444:
 	CMPQ R11, $0x00000001
-	JL   l422
+	JL   l446
 
-l421:
+l445:
 	VMOVUPS      (R10), Z6
 	VBROADCASTSS (R9), Z7
 	VFMADD231PS  Z7, Z6, Z2
@@ -9685,107 +9992,107 @@ l421:
 	ADDQ         $0x20, R9
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l421
+	JGE          l445
 
-l422:
+l446:
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l423
+	JE           l447
 	VBROADCASTSS (R8), Z6
 	ADDQ         $0x04, R8
-	JMP          l424
+	JMP          l448
 
-l423:
+l447:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l425
+	JE      l449
 	VMOVUPS (R8), Z6
 	ADDQ    AX, R8
-	JMP     l426
+	JMP     l450
 
-l425:
+l449:
 	VXORPS Z6, Z6, Z6
 	ADDQ   AX, R8
 
-l426:
-l424:
+l450:
+l448:
 	VFMADD213PS  Z6, Z1, Z2
 	VMOVUPS      Z2, (BX)
 	ADDQ         AX, BX
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l427
+	JE           l451
 	VBROADCASTSS (R8), Z2
 	ADDQ         $0x04, R8
-	JMP          l428
+	JMP          l452
 
-l427:
+l451:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l429
+	JE      l453
 	VMOVUPS (R8), Z2
 	ADDQ    AX, R8
-	JMP     l430
+	JMP     l454
 
-l429:
+l453:
 	VXORPS Z2, Z2, Z2
 	ADDQ   AX, R8
 
-l430:
-l428:
+l454:
+l452:
 	VFMADD213PS  Z2, Z1, Z3
 	VMOVUPS      Z3, (BX)
 	ADDQ         AX, BX
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l431
+	JE           l455
 	VBROADCASTSS (R8), Z2
 	ADDQ         $0x04, R8
-	JMP          l432
+	JMP          l456
 
-l431:
+l455:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l433
+	JE      l457
 	VMOVUPS (R8), Z2
 	ADDQ    AX, R8
-	JMP     l434
+	JMP     l458
 
-l433:
+l457:
 	VXORPS Z2, Z2, Z2
 	ADDQ   AX, R8
 
-l434:
-l432:
+l458:
+l456:
 	VFMADD213PS  Z2, Z1, Z4
 	VMOVUPS      Z4, (BX)
 	ADDQ         AX, BX
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l435
+	JE           l459
 	VBROADCASTSS (R8), Z2
 	ADDQ         $0x04, R8
-	JMP          l436
+	JMP          l460
 
-l435:
+l459:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l437
+	JE      l461
 	VMOVUPS (R8), Z2
 	ADDQ    AX, R8
-	JMP     l438
+	JMP     l462
 
-l437:
+l461:
 	VXORPS Z2, Z2, Z2
 	ADDQ   AX, R8
 
-l438:
-l436:
+l462:
+l460:
 	VFMADD213PS Z2, Z1, Z5
 	VMOVUPS     Z5, (BX)
 	ADDQ        AX, BX
 	ADDQ        $0x10, SI
 	SUBQ        $0x00000004, DI
 	CMPQ        DI, $0x00000004
-	JGE         l417
+	JGE         l441
 
-l418:
+l442:
 	CMPQ DI, $0x00000002
-	JL   l440
+	JL   l464
 
-l439:
+l463:
 	MOVQ         SI, R9
 	MOVQ         CX, R10
 	MOVQ         ins+152(FP), R11
@@ -9795,9 +10102,9 @@ l439:
 	VSUBPS       Z3, Z0, Z3
 	ADDQ         $0x20, R9
 	CMPQ         R11, $0x00000003
-	JL           l442
+	JL           l466
 
-l441:
+l465:
 	VMOVUPS      (R10), Z4
 	VMOVUPS      (R10)(DX*1), Z5
 	VBROADCASTSS (R9), Z6
@@ -9821,13 +10128,13 @@ l441:
 	ADDQ         $0x60, R9
 	SUBQ         $0x00000003, R11
 	CMPQ         R11, $0x00000003
-	JGE          l441
+	JGE          l465
 
-l442:
+l466:
 	CMPQ R11, $0x00000001
-	JL   l444
+	JL   l468
 
-l443:
+l467:
 	VMOVUPS      (R10), Z4
 	VBROADCASTSS (R9), Z5
 	VFMADD231PS  Z5, Z4, Z2
@@ -9837,63 +10144,63 @@ l443:
 	ADDQ         $0x20, R9
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l443
+	JGE          l467
 
-l444:
+l468:
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l445
+	JE           l469
 	VBROADCASTSS (R8), Z4
 	ADDQ         $0x04, R8
-	JMP          l446
+	JMP          l470
 
-l445:
+l469:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l447
+	JE      l471
 	VMOVUPS (R8), Z4
 	ADDQ    AX, R8
-	JMP     l448
+	JMP     l472
 
-l447:
+l471:
 	VXORPS Z4, Z4, Z4
 	ADDQ   AX, R8
 
-l448:
-l446:
+l472:
+l470:
 	VFMADD213PS  Z4, Z1, Z2
 	VMOVUPS      Z2, (BX)
 	ADDQ         AX, BX
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l449
+	JE           l473
 	VBROADCASTSS (R8), Z2
 	ADDQ         $0x04, R8
-	JMP          l450
+	JMP          l474
 
-l449:
+l473:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l451
+	JE      l475
 	VMOVUPS (R8), Z2
 	ADDQ    AX, R8
-	JMP     l452
+	JMP     l476
 
-l451:
+l475:
 	VXORPS Z2, Z2, Z2
 	ADDQ   AX, R8
 
-l452:
-l450:
+l476:
+l474:
 	VFMADD213PS Z2, Z1, Z3
 	VMOVUPS     Z3, (BX)
 	ADDQ        AX, BX
 	ADDQ        $0x08, SI
 	SUBQ        $0x00000002, DI
 	CMPQ        DI, $0x00000002
-	JGE         l439
+	JGE         l463
 
-l440:
+l464:
 	CMPQ DI, $0x00000001
-	JL   l454
+	JL   l478
 
-l453:
+l477:
 	MOVQ         SI, R9
 	MOVQ         CX, R10
 	MOVQ         ins+152(FP), R11
@@ -9901,9 +10208,9 @@ l453:
 	VSUBPS       Z2, Z0, Z2
 	ADDQ         $0x20, R9
 	CMPQ         R11, $0x00000003
-	JL           l456
+	JL           l480
 
-l455:
+l479:
 	VMOVUPS      (R10), Z3
 	VMOVUPS      (R10)(DX*1), Z4
 	VBROADCASTSS (R9), Z5
@@ -9920,13 +10227,13 @@ l455:
 	ADDQ         $0x60, R9
 	SUBQ         $0x00000003, R11
 	CMPQ         R11, $0x00000003
-	JGE          l455
+	JGE          l479
 
-l456:
+l480:
 	CMPQ R11, $0x00000001
-	JL   l458
+	JL   l482
 
-l457:
+l481:
 	VMOVUPS      (R10), Z3
 	VBROADCASTSS (R9), Z4
 	VFMADD231PS  Z4, Z3, Z2
@@ -9934,37 +10241,37 @@ l457:
 	ADDQ         $0x20, R9
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l457
+	JGE          l481
 
-l458:
+l482:
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l459
+	JE           l483
 	VBROADCASTSS (R8), Z3
 	ADDQ         $0x04, R8
-	JMP          l460
+	JMP          l484
 
-l459:
+l483:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l461
+	JE      l485
 	VMOVUPS (R8), Z3
 	ADDQ    AX, R8
-	JMP     l462
+	JMP     l486
 
-l461:
+l485:
 	VXORPS Z3, Z3, Z3
 	ADDQ   AX, R8
 
-l462:
-l460:
+l486:
+l484:
 	VFMADD213PS Z3, Z1, Z2
 	VMOVUPS     Z2, (BX)
 	ADDQ        AX, BX
 	ADDQ        $0x04, SI
 	SUBQ        $0x00000001, DI
 	CMPQ        DI, $0x00000001
-	JGE         l453
+	JGE         l477
 
-l454:
+l478:
 	VZEROUPPER
 	RET
 
@@ -9983,7 +10290,7 @@ TEXT ·paired32AVX512(SB), NOSPLIT, $0-176
 	VBROADCASTSS unit+172(FP), Z2
 	VBROADCASTSS unit+172(FP), Z3
 	CMPQ         scaled_len+128(FP), $0x00000000
-	JE           l463
+	JE           l487
 	MOVQ         x_base+24(FP), CX
 	MOVQ         ins+152(FP), DX
 	VXORPS       Z4, Z4, Z4
@@ -9995,9 +10302,9 @@ TEXT ·paired32AVX512(SB), NOSPLIT, $0-176
 	VXORPS       Z10, Z10, Z10
 	VXORPS       Z11, Z11, Z11
 	CMPQ         DX, $0x00000004
-	JL           l466
+	JL           l490
 
-l465:
+l489:
 	VMOVUPS     (CX), Z12
 	VMOVUPS     64(CX), Z13
 	VFMADD231PS Z12, Z12, Z4
@@ -10020,13 +10327,13 @@ l465:
 	ADDQ        AX, CX
 	SUBQ        $0x00000004, DX
 	CMPQ        DX, $0x00000004
-	JGE         l465
+	JGE         l489
 
-l466:
+l490:
 	CMPQ DX, $0x00000001
-	JL   l468
+	JL   l492
 
-l467:
+l491:
 	VMOVUPS     (CX), Z12
 	VMOVUPS     64(CX), Z13
 	VFMADD231PS Z12, Z12, Z4
@@ -10034,9 +10341,9 @@ l467:
 	ADDQ        AX, CX
 	SUBQ        $0x00000001, DX
 	CMPQ        DX, $0x00000001
-	JGE         l467
+	JGE         l491
 
-l468:
+l492:
 	VADDPS       Z6, Z4, Z4
 	VADDPS       Z7, Z5, Z5
 	VADDPS       Z10, Z8, Z6
@@ -10058,9 +10365,9 @@ l468:
 	MOVQ         scaled_base+120(FP), DX
 	MOVQ         ins+152(FP), BX
 	CMPQ         BX, $0x00000003
-	JL           l470
+	JL           l494
 
-l469:
+l493:
 	VMOVUPS      (CX), Z7
 	VMOVUPS      64(CX), Z9
 	ADDQ         AX, CX
@@ -10089,13 +10396,13 @@ l469:
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x00000003, BX
 	CMPQ         BX, $0x00000003
-	JGE          l469
+	JGE          l493
 
-l470:
+l494:
 	CMPQ BX, $0x00000001
-	JL   l472
+	JL   l496
 
-l471:
+l495:
 	VMOVUPS (CX), Z7
 	VMOVUPS 64(CX), Z9
 	ADDQ    AX, CX
@@ -10106,23 +10413,23 @@ l471:
 	ADDQ    $0x00000080, DX
 	SUBQ    $0x00000001, BX
 	CMPQ    BX, $0x00000001
-	JGE     l471
+	JGE     l495
 
-l472:
+l496:
 	VMULPS Z4, Z2, Z2
 	VMULPS Z5, Z3, Z3
 	MOVQ   scaled_base+120(FP), CX
 	MOVQ   $0x00000080, DX
-	JMP    l464
+	JMP    l488
 
-l463:
+l487:
 	MOVQ x_base+24(FP), BX
 	MOVQ scaled_base+120(FP), SI
 	MOVQ ins+152(FP), SI
 	CMPQ SI, $0x00000003
-	JL   l474
+	JL   l498
 
-l473:
+l497:
 	VMOVUPS      (BX), Z4
 	VMOVUPS      64(BX), Z5
 	ADDQ         AX, BX
@@ -10136,22 +10443,22 @@ l473:
 	ADDQ         AX, BX
 	SUBQ         $0x00000003, SI
 	CMPQ         SI, $0x00000003
-	JGE          l473
+	JGE          l497
 
-l474:
+l498:
 	CMPQ SI, $0x00000001
-	JL   l476
+	JL   l500
 
-l475:
+l499:
 	VMOVUPS (BX), Z4
 	VMOVUPS 64(BX), Z4
 	ADDQ    AX, BX
 	SUBQ    $0x00000001, SI
 	CMPQ    SI, $0x00000001
-	JGE     l475
+	JGE     l499
 
-l476:
-l464:
+l500:
+l488:
 	MOVQ    out_base+0(FP), BX
 	MOVQ    packed_base+48(FP), SI
 	MOVQ    outs+144(FP), DI
@@ -10159,9 +10466,9 @@ l464:
 	CMPQ    bias_len+80(FP), $0x00000000
 	CMOVQNE bias_base+72(FP), R8
 	CMPQ    DI, $0x00000008
-	JL      l478
+	JL      l502
 
-l477:
+l501:
 	MOVQ         CX, R9
 	MOVQ         ins+152(FP), R10
 	VBROADCASTSS (SI), Z4
@@ -10190,9 +10497,9 @@ l477:
 	VSUBPS       Z18, Z1, Z18
 	ADDQ         $0x20, SI
 	CMPQ         R10, $0x00000003
-	JL           l480
+	JL           l504
 
-l479:
+l503:
 	VMOVUPS      (R9), Z20
 	VMOVUPS      64(R9), Z21
 	VMOVUPS      (R9)(DX*1), Z22
@@ -10293,13 +10600,13 @@ l479:
 	ADDQ         $0x60, SI
 	SUBQ         $0x00000003, R10
 	CMPQ         R10, $0x00000003
-	JGE          l479
+	JGE          l503
 
-l480:
+l504:
 	CMPQ R10, $0x00000001
-	JL   l482
+	JL   l506
 
-l481:
+l505:
 	VMOVUPS      (R9), Z20
 	VMOVUPS      64(R9), Z21
 	VBROADCASTSS (SI), Z22
@@ -10330,197 +10637,35 @@ l481:
 	ADDQ         $0x20, SI
 	SUBQ         $0x00000001, R10
 	CMPQ         R10, $0x00000001
-	JGE          l481
-
-l482:
-	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l483
-	VBROADCASTSS (R8), Z20
-	VBROADCASTSS (R8), Z21
-	ADDQ         $0x04, R8
-	JMP          l484
-
-l483:
-	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l485
-	VMOVUPS (R8), Z20
-	VMOVUPS 64(R8), Z21
-	ADDQ    AX, R8
-	JMP     l486
-
-l485:
-	VXORPS Z20, Z20, Z20
-	VXORPS Z21, Z21, Z21
-	ADDQ   AX, R8
-
-l486:
-l484:
-	VFMADD213PS  Z20, Z2, Z5
-	VFMADD213PS  Z21, Z3, Z4
-	VMOVUPS      Z5, (BX)
-	VMOVUPS      Z4, 64(BX)
-	ADDQ         AX, BX
-	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l487
-	VBROADCASTSS (R8), Z4
-	VBROADCASTSS (R8), Z5
-	ADDQ         $0x04, R8
-	JMP          l488
-
-l487:
-	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l489
-	VMOVUPS (R8), Z4
-	VMOVUPS 64(R8), Z5
-	ADDQ    AX, R8
-	JMP     l490
-
-l489:
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	ADDQ   AX, R8
-
-l490:
-l488:
-	VFMADD213PS  Z4, Z2, Z7
-	VFMADD213PS  Z5, Z3, Z6
-	VMOVUPS      Z7, (BX)
-	VMOVUPS      Z6, 64(BX)
-	ADDQ         AX, BX
-	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l491
-	VBROADCASTSS (R8), Z4
-	VBROADCASTSS (R8), Z5
-	ADDQ         $0x04, R8
-	JMP          l492
-
-l491:
-	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l493
-	VMOVUPS (R8), Z4
-	VMOVUPS 64(R8), Z5
-	ADDQ    AX, R8
-	JMP     l494
-
-l493:
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	ADDQ   AX, R8
-
-l494:
-l492:
-	VFMADD213PS  Z4, Z2, Z9
-	VFMADD213PS  Z5, Z3, Z8
-	VMOVUPS      Z9, (BX)
-	VMOVUPS      Z8, 64(BX)
-	ADDQ         AX, BX
-	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l495
-	VBROADCASTSS (R8), Z4
-	VBROADCASTSS (R8), Z5
-	ADDQ         $0x04, R8
-	JMP          l496
-
-l495:
-	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l497
-	VMOVUPS (R8), Z4
-	VMOVUPS 64(R8), Z5
-	ADDQ    AX, R8
-	JMP     l498
-
-l497:
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	ADDQ   AX, R8
-
-l498:
-l496:
-	VFMADD213PS  Z4, Z2, Z11
-	VFMADD213PS  Z5, Z3, Z10
-	VMOVUPS      Z11, (BX)
-	VMOVUPS      Z10, 64(BX)
-	ADDQ         AX, BX
-	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l499
-	VBROADCASTSS (R8), Z4
-	VBROADCASTSS (R8), Z5
-	ADDQ         $0x04, R8
-	JMP          l500
-
-l499:
-	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l501
-	VMOVUPS (R8), Z4
-	VMOVUPS 64(R8), Z5
-	ADDQ    AX, R8
-	JMP     l502
-
-l501:
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	ADDQ   AX, R8
-
-l502:
-l500:
-	VFMADD213PS  Z4, Z2, Z13
-	VFMADD213PS  Z5, Z3, Z12
-	VMOVUPS      Z13, (BX)
-	VMOVUPS      Z12, 64(BX)
-	ADDQ         AX, BX
-	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l503
-	VBROADCASTSS (R8), Z4
-	VBROADCASTSS (R8), Z5
-	ADDQ         $0x04, R8
-	JMP          l504
-
-l503:
-	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l505
-	VMOVUPS (R8), Z4
-	VMOVUPS 64(R8), Z5
-	ADDQ    AX, R8
-	JMP     l506
-
-l505:
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	ADDQ   AX, R8
+	JGE          l505
 
 l506:
-l504:
-	VFMADD213PS  Z4, Z2, Z15
-	VFMADD213PS  Z5, Z3, Z14
-	VMOVUPS      Z15, (BX)
-	VMOVUPS      Z14, 64(BX)
-	ADDQ         AX, BX
 	CMPQ         bias_len+80(FP), $0x00000000
 	JE           l507
-	VBROADCASTSS (R8), Z4
-	VBROADCASTSS (R8), Z5
+	VBROADCASTSS (R8), Z20
+	VBROADCASTSS (R8), Z21
 	ADDQ         $0x04, R8
 	JMP          l508
 
 l507:
 	CMPQ    addend_len+104(FP), $0x00000000
 	JE      l509
-	VMOVUPS (R8), Z4
-	VMOVUPS 64(R8), Z5
+	VMOVUPS (R8), Z20
+	VMOVUPS 64(R8), Z21
 	ADDQ    AX, R8
 	JMP     l510
 
 l509:
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
+	VXORPS Z20, Z20, Z20
+	VXORPS Z21, Z21, Z21
 	ADDQ   AX, R8
 
 l510:
 l508:
-	VFMADD213PS  Z4, Z2, Z17
-	VFMADD213PS  Z5, Z3, Z16
-	VMOVUPS      Z17, (BX)
-	VMOVUPS      Z16, 64(BX)
+	VFMADD213PS  Z20, Z2, Z5
+	VFMADD213PS  Z21, Z3, Z4
+	VMOVUPS      Z5, (BX)
+	VMOVUPS      Z4, 64(BX)
 	ADDQ         AX, BX
 	CMPQ         bias_len+80(FP), $0x00000000
 	JE           l511
@@ -10544,6 +10689,168 @@ l513:
 
 l514:
 l512:
+	VFMADD213PS  Z4, Z2, Z7
+	VFMADD213PS  Z5, Z3, Z6
+	VMOVUPS      Z7, (BX)
+	VMOVUPS      Z6, 64(BX)
+	ADDQ         AX, BX
+	CMPQ         bias_len+80(FP), $0x00000000
+	JE           l515
+	VBROADCASTSS (R8), Z4
+	VBROADCASTSS (R8), Z5
+	ADDQ         $0x04, R8
+	JMP          l516
+
+l515:
+	CMPQ    addend_len+104(FP), $0x00000000
+	JE      l517
+	VMOVUPS (R8), Z4
+	VMOVUPS 64(R8), Z5
+	ADDQ    AX, R8
+	JMP     l518
+
+l517:
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	ADDQ   AX, R8
+
+l518:
+l516:
+	VFMADD213PS  Z4, Z2, Z9
+	VFMADD213PS  Z5, Z3, Z8
+	VMOVUPS      Z9, (BX)
+	VMOVUPS      Z8, 64(BX)
+	ADDQ         AX, BX
+	CMPQ         bias_len+80(FP), $0x00000000
+	JE           l519
+	VBROADCASTSS (R8), Z4
+	VBROADCASTSS (R8), Z5
+	ADDQ         $0x04, R8
+	JMP          l520
+
+l519:
+	CMPQ    addend_len+104(FP), $0x00000000
+	JE      l521
+	VMOVUPS (R8), Z4
+	VMOVUPS 64(R8), Z5
+	ADDQ    AX, R8
+	JMP     l522
+
+l521:
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	ADDQ   AX, R8
+
+l522:
+l520:
+	VFMADD213PS  Z4, Z2, Z11
+	VFMADD213PS  Z5, Z3, Z10
+	VMOVUPS      Z11, (BX)
+	VMOVUPS      Z10, 64(BX)
+	ADDQ         AX, BX
+	CMPQ         bias_len+80(FP), $0x00000000
+	JE           l523
+	VBROADCASTSS (R8), Z4
+	VBROADCASTSS (R8), Z5
+	ADDQ         $0x04, R8
+	JMP          l524
+
+l523:
+	CMPQ    addend_len+104(FP), $0x00000000
+	JE      l525
+	VMOVUPS (R8), Z4
+	VMOVUPS 64(R8), Z5
+	ADDQ    AX, R8
+	JMP     l526
+
+l525:
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	ADDQ   AX, R8
+
+l526:
+l524:
+	VFMADD213PS  Z4, Z2, Z13
+	VFMADD213PS  Z5, Z3, Z12
+	VMOVUPS      Z13, (BX)
+	VMOVUPS      Z12, 64(BX)
+	ADDQ         AX, BX
+	CMPQ         bias_len+80(FP), $0x00000000
+	JE           l527
+	VBROADCASTSS (R8), Z4
+	VBROADCASTSS (R8), Z5
+	ADDQ         $0x04, R8
+	JMP          l528
+
+l527:
+	CMPQ    addend_len+104(FP), $0x00000000
+	JE      l529
+	VMOVUPS (R8), Z4
+	VMOVUPS 64(R8), Z5
+	ADDQ    AX, R8
+	JMP     l530
+
+l529:
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	ADDQ   AX, R8
+
+l530:
+l528:
+	VFMADD213PS  Z4, Z2, Z15
+	VFMADD213PS  Z5, Z3, Z14
+	VMOVUPS      Z15, (BX)
+	VMOVUPS      Z14, 64(BX)
+	ADDQ         AX, BX
+	CMPQ         bias_len+80(FP), $0x00000000
+	JE           l531
+	VBROADCASTSS (R8), Z4
+	VBROADCASTSS (R8), Z5
+	ADDQ         $0x04, R8
+	JMP          l532
+
+l531:
+	CMPQ    addend_len+104(FP), $0x00000000
+	JE      l533
+	VMOVUPS (R8), Z4
+	VMOVUPS 64(R8), Z5
+	ADDQ    AX, R8
+	JMP     l534
+
+l533:
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	ADDQ   AX, R8
+
+l534:
+l532:
+	VFMADD213PS  Z4, Z2, Z17
+	VFMADD213PS  Z5, Z3, Z16
+	VMOVUPS      Z17, (BX)
+	VMOVUPS      Z16, 64(BX)
+	ADDQ         AX, BX
+	CMPQ         bias_len+80(FP), $0x00000000
+	JE           l535
+	VBROADCASTSS (R8), Z4
+	VBROADCASTSS (R8), Z5
+	ADDQ         $0x04, R8
+	JMP          l536
+
+l535:
+	CMPQ    addend_len+104(FP), $0x00000000
+	JE      l537
+	VMOVUPS (R8), Z4
+	VMOVUPS 64(R8), Z5
+	ADDQ    AX, R8
+	JMP     l538
+
+l537:
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	ADDQ   AX, R8
+
+l538:
+l536:
 	VFMADD213PS Z4, Z2, Z19
 	VFMADD213PS Z5, Z3, Z18
 	VMOVUPS     Z19, (BX)
@@ -10551,13 +10858,13 @@ l512:
 	ADDQ        AX, BX
 	SUBQ        $0x00000008, DI
 	CMPQ        DI, $0x00000008
-	JGE         l477
+	JGE         l501
 
-l478:
+l502:
 	CMPQ DI, $0x00000004
-	JL   l516
+	JL   l540
 
-l515:
+l539:
 	MOVQ         SI, R9
 	MOVQ         CX, R10
 	MOVQ         ins+152(FP), R11
@@ -10575,9 +10882,9 @@ l515:
 	VSUBPS       Z10, Z1, Z10
 	ADDQ         $0x20, R9
 	CMPQ         R11, $0x00000003
-	JL           l518
+	JL           l542
 
-l517:
+l541:
 	VMOVUPS      (R10), Z12
 	VMOVUPS      64(R10), Z13
 	VMOVUPS      (R10)(DX*1), Z14
@@ -10634,13 +10941,13 @@ l517:
 	ADDQ         $0x60, R9
 	SUBQ         $0x00000003, R11
 	CMPQ         R11, $0x00000003
-	JGE          l517
+	JGE          l541
 
-l518:
+l542:
 	CMPQ R11, $0x00000001
-	JL   l520
+	JL   l544
 
-l519:
+l543:
 	VMOVUPS      (R10), Z12
 	VMOVUPS      64(R10), Z13
 	VBROADCASTSS (R9), Z14
@@ -10659,112 +10966,112 @@ l519:
 	ADDQ         $0x20, R9
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l519
+	JGE          l543
 
-l520:
+l544:
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l521
+	JE           l545
 	VBROADCASTSS (R8), Z12
 	VBROADCASTSS (R8), Z13
 	ADDQ         $0x04, R8
-	JMP          l522
+	JMP          l546
 
-l521:
+l545:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l523
+	JE      l547
 	VMOVUPS (R8), Z12
 	VMOVUPS 64(R8), Z13
 	ADDQ    AX, R8
-	JMP     l524
+	JMP     l548
 
-l523:
+l547:
 	VXORPS Z12, Z12, Z12
 	VXORPS Z13, Z13, Z13
 	ADDQ   AX, R8
 
-l524:
-l522:
+l548:
+l546:
 	VFMADD213PS  Z12, Z2, Z5
 	VFMADD213PS  Z13, Z3, Z4
 	VMOVUPS      Z5, (BX)
 	VMOVUPS      Z4, 64(BX)
 	ADDQ         AX, BX
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l525
+	JE           l549
 	VBROADCASTSS (R8), Z4
 	VBROADCASTSS (R8), Z5
 	ADDQ         $0x04, R8
-	JMP          l526
+	JMP          l550
 
-l525:
+l549:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l527
+	JE      l551
 	VMOVUPS (R8), Z4
 	VMOVUPS 64(R8), Z5
 	ADDQ    AX, R8
-	JMP     l528
+	JMP     l552
 
-l527:
+l551:
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
 	ADDQ   AX, R8
 
-l528:
-l526:
+l552:
+l550:
 	VFMADD213PS  Z4, Z2, Z7
 	VFMADD213PS  Z5, Z3, Z6
 	VMOVUPS      Z7, (BX)
 	VMOVUPS      Z6, 64(BX)
 	ADDQ         AX, BX
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l529
+	JE           l553
 	VBROADCASTSS (R8), Z4
 	VBROADCASTSS (R8), Z5
 	ADDQ         $0x04, R8
-	JMP          l530
+	JMP          l554
 
-l529:
+l553:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l531
+	JE      l555
 	VMOVUPS (R8), Z4
 	VMOVUPS 64(R8), Z5
 	ADDQ    AX, R8
-	JMP     l532
+	JMP     l556
 
-l531:
+l555:
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
 	ADDQ   AX, R8
 
-l532:
-l530:
+l556:
+l554:
 	VFMADD213PS  Z4, Z2, Z9
 	VFMADD213PS  Z5, Z3, Z8
 	VMOVUPS      Z9, (BX)
 	VMOVUPS      Z8, 64(BX)
 	ADDQ         AX, BX
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l533
+	JE           l557
 	VBROADCASTSS (R8), Z4
 	VBROADCASTSS (R8), Z5
 	ADDQ         $0x04, R8
-	JMP          l534
+	JMP          l558
 
-l533:
+l557:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l535
+	JE      l559
 	VMOVUPS (R8), Z4
 	VMOVUPS 64(R8), Z5
 	ADDQ    AX, R8
-	JMP     l536
+	JMP     l560
 
-l535:
+l559:
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
 	ADDQ   AX, R8
 
-l536:
-l534:
+l560:
+l558:
 	VFMADD213PS Z4, Z2, Z11
 	VFMADD213PS Z5, Z3, Z10
 	VMOVUPS     Z11, (BX)
@@ -10773,13 +11080,13 @@ l534:
 	ADDQ        $0x10, SI
 	SUBQ        $0x00000004, DI
 	CMPQ        DI, $0x00000004
-	JGE         l515
+	JGE         l539
 
-l516:
+l540:
 	CMPQ DI, $0x00000002
-	JL   l538
+	JL   l562
 
-l537:
+l561:
 	MOVQ         SI, R9
 	MOVQ         CX, R10
 	MOVQ         ins+152(FP), R11
@@ -10791,9 +11098,9 @@ l537:
 	VSUBPS       Z6, Z1, Z6
 	ADDQ         $0x20, R9
 	CMPQ         R11, $0x00000003
-	JL           l540
+	JL           l564
 
-l539:
+l563:
 	VMOVUPS      (R10), Z8
 	VMOVUPS      64(R10), Z9
 	VMOVUPS      (R10)(DX*1), Z10
@@ -10828,13 +11135,13 @@ l539:
 	ADDQ         $0x60, R9
 	SUBQ         $0x00000003, R11
 	CMPQ         R11, $0x00000003
-	JGE          l539
+	JGE          l563
 
-l540:
+l564:
 	CMPQ R11, $0x00000001
-	JL   l542
+	JL   l566
 
-l541:
+l565:
 	VMOVUPS      (R10), Z8
 	VMOVUPS      64(R10), Z9
 	VBROADCASTSS (R9), Z10
@@ -10847,58 +11154,58 @@ l541:
 	ADDQ         $0x20, R9
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l541
+	JGE          l565
 
-l542:
+l566:
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l543
+	JE           l567
 	VBROADCASTSS (R8), Z8
 	VBROADCASTSS (R8), Z9
 	ADDQ         $0x04, R8
-	JMP          l544
+	JMP          l568
 
-l543:
+l567:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l545
+	JE      l569
 	VMOVUPS (R8), Z8
 	VMOVUPS 64(R8), Z9
 	ADDQ    AX, R8
-	JMP     l546
+	JMP     l570
 
-l545:
+l569:
 	VXORPS Z8, Z8, Z8
 	VXORPS Z9, Z9, Z9
 	ADDQ   AX, R8
 
-l546:
-l544:
+l570:
+l568:
 	VFMADD213PS  Z8, Z2, Z5
 	VFMADD213PS  Z9, Z3, Z4
 	VMOVUPS      Z5, (BX)
 	VMOVUPS      Z4, 64(BX)
 	ADDQ         AX, BX
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l547
+	JE           l571
 	VBROADCASTSS (R8), Z4
 	VBROADCASTSS (R8), Z5
 	ADDQ         $0x04, R8
-	JMP          l548
+	JMP          l572
 
-l547:
+l571:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l549
+	JE      l573
 	VMOVUPS (R8), Z4
 	VMOVUPS 64(R8), Z5
 	ADDQ    AX, R8
-	JMP     l550
+	JMP     l574
 
-l549:
+l573:
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
 	ADDQ   AX, R8
 
-l550:
-l548:
+l574:
+l572:
 	VFMADD213PS Z4, Z2, Z7
 	VFMADD213PS Z5, Z3, Z6
 	VMOVUPS     Z7, (BX)
@@ -10907,13 +11214,13 @@ l548:
 	ADDQ        $0x08, SI
 	SUBQ        $0x00000002, DI
 	CMPQ        DI, $0x00000002
-	JGE         l537
+	JGE         l561
 
-l538:
+l562:
 	CMPQ DI, $0x00000001
-	JL   l552
+	JL   l576
 
-l551:
+l575:
 	MOVQ         SI, R9
 	MOVQ         CX, R10
 	MOVQ         ins+152(FP), R11
@@ -10922,9 +11229,9 @@ l551:
 	VSUBPS       Z4, Z1, Z4
 	ADDQ         $0x20, R9
 	CMPQ         R11, $0x00000003
-	JL           l554
+	JL           l578
 
-l553:
+l577:
 	VMOVUPS      (R10), Z6
 	VMOVUPS      64(R10), Z7
 	VMOVUPS      (R10)(DX*1), Z8
@@ -10948,13 +11255,13 @@ l553:
 	ADDQ         $0x60, R9
 	SUBQ         $0x00000003, R11
 	CMPQ         R11, $0x00000003
-	JGE          l553
+	JGE          l577
 
-l554:
+l578:
 	CMPQ R11, $0x00000001
-	JL   l556
+	JL   l580
 
-l555:
+l579:
 	VMOVUPS      (R10), Z6
 	VMOVUPS      64(R10), Z7
 	VBROADCASTSS (R9), Z8
@@ -10964,31 +11271,31 @@ l555:
 	ADDQ         $0x20, R9
 	SUBQ         $0x00000001, R11
 	CMPQ         R11, $0x00000001
-	JGE          l555
+	JGE          l579
 
-l556:
+l580:
 	CMPQ         bias_len+80(FP), $0x00000000
-	JE           l557
+	JE           l581
 	VBROADCASTSS (R8), Z6
 	VBROADCASTSS (R8), Z7
 	ADDQ         $0x04, R8
-	JMP          l558
+	JMP          l582
 
-l557:
+l581:
 	CMPQ    addend_len+104(FP), $0x00000000
-	JE      l559
+	JE      l583
 	VMOVUPS (R8), Z6
 	VMOVUPS 64(R8), Z7
 	ADDQ    AX, R8
-	JMP     l560
+	JMP     l584
 
-l559:
+l583:
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
 	ADDQ   AX, R8
 
-l560:
-l558:
+l584:
+l582:
 	VFMADD213PS Z6, Z2, Z5
 	VFMADD213PS Z7, Z3, Z4
 	VMOVUPS     Z5, (BX)
@@ -10997,8 +11304,8 @@ l558:
 	ADDQ        $0x04, SI
 	SUBQ        $0x00000001, DI
 	CMPQ        DI, $0x00000001
-	JGE         l551
+	JGE         l575
 
-l552:
+l576:
 	VZEROUPPER
 	RET

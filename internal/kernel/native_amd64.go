@@ -26,7 +26,7 @@ func nativeSets() (sets []*Set[float32]) {
 			},
 			dense: []denseFunc[float32]{dense16AVX512, dense32AVX512, dense48AVX512, dense64AVX512},
 			outer: outerAVX512, rowSums: rowSumsAVX512, route: routeAVX512, spread: spreadAVX512,
-			normals: normalsAVX512,
+			pair: pairAVX512, normals: normalsAVX512,
 		})
 		if cpuid.CPU.VendorID == cpuid.AMD && cpuid.CPU.Family >= zen5 {
 			sets[0].paired = pairedAVX512
@@ -44,7 +44,8 @@ func nativeSets() (sets []*Set[float32]) {
 				MulAdd: mapMulAddAVX2, Select: mapSelectAVX2,
 			},
 			dense: []denseFunc[float32]{dense16AVX2},
-			outer: outerAVX2, rowSums: rowSumsAVX2, route: routeAVX2, spread: spreadAVX2, normals: normalsAVX2,
+			outer: outerAVX2, rowSums: rowSumsAVX2, route: routeAVX2, spread: spreadAVX2,
+			pair: pairAVX2, normals: normalsAVX2,
 		})
 	}
 	return sets

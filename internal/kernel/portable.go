@@ -9,6 +9,7 @@ func portableSet[T Float]() *Set[T] {
 		outer:   outer[T],
 		rowSums: rowSums[T],
 		route:   route[T],
+		pair:    pair[T],
 		spread:  spread[T],
 		normals: normals[T],
 	}
@@ -165,6 +166,20 @@ func route[T Float](out, x, addend []T, ends, sources []int32, lanes int) {
 			}
 		}
 		start = end
+	}
+}
+
+func pair[T Float](out, x, y []T, ends, left, right []int32, lanes int) {
+	clear(out)
+	var i int32
+	for r, end := range ends {
+		row := out[r*lanes:][:lanes]
+		for ; i < end; i++ {
+			other := y[int(right[i])*lanes:][:lanes]
+			for l, v := range x[int(left[i])*lanes:][:lanes] {
+				row[l] += v * other[l]
+			}
+		}
 	}
 }
 

@@ -118,7 +118,7 @@ func (p *Program) fuse(phase Phase) {
 // merge combines first with second, whose other operand is given.
 func merge(first, second Instruction, other Value) (Instruction, bool) {
 	first.Out = second.Out
-	if first.Op != Map && first.In[0] == first.Out {
+	if first.Op != Map && (first.In[0] == first.Out || first.Op == Pair && first.In[1] == first.Out) {
 		return first, false // only Map works in place
 	}
 	switch {

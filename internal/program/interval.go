@@ -38,7 +38,15 @@ func (p *Program) entryRange(in Instruction, c int, ranges map[Value][]Interval,
 		}
 		return exactly(float64(weights[m.Offset+index]))
 	}
+	if in.Copies > 1 {
+		return anything
+	}
 	switch in.Op {
+	case Pair:
+		for i := in.Pairing.Start(c); i < in.Pairing.Ends[c]; i++ {
+			sum = sum.plus(ranges[in.In[0]][in.Pairing.Left[i]].times(ranges[in.In[1]][in.Pairing.Right[i]]))
+		}
+		return sum
 	case Dense:
 		for i, x := range ranges[in.In[0]] {
 			index := i*in.Weight.Columns + c

@@ -30,6 +30,8 @@ type lowering struct {
 	values     map[*graph.Node]Value
 	phases     map[Value]Phase
 	made       map[Value]Instruction
+	copies     map[Value]int
+	repeats    map[[2]int]Value
 	mixing     bool
 	graph      *graph.Graph
 	// What the scan has left to lower, once the parameters are known.
@@ -59,9 +61,13 @@ func LowerAcrossPaths(inputs int, body func(*graph.Graph, *graph.Node) *graph.No
 }
 
 func newLowering(layout *graph.Layout) *lowering {
+	g := graph.New(tensor.Float64, tracedLanes, 1, layout)
+	g.TraceOnce()
 	return &lowering{
 		Program: &Program{Widths: []int{0}},
-		graph:   graph.New(tensor.Float64, tracedLanes, 1, layout),
+		graph:   g,
+		copies:  map[Value]int{},
+		repeats: map[[2]int]Value{},
 		values:  map[*graph.Node]Value{},
 		phases:  map[Value]Phase{},
 		made:    map[Value]Instruction{},
@@ -144,7 +150,9 @@ func (l *lowering) emit(width int, in Instruction) Value {
 	if in.Op == Map && mapRules[in.Fn] == nil {
 		panic(fmt.Errorf("the function %v has no reverse rule", in.Fn))
 	}
-	in.Out = l.newValue(width)
+	l.alignCopies(&in)
+	in.Out = l.newValue(width * in.Copies)
+	l.copies[in.Out] = in.Copies
 	phase := max(l.phases[in.In[0]], l.phases[in.In[1]], l.phases[in.In[2]])
 	if phase == After && slices.ContainsFunc(in.In[:], func(v Value) bool { return l.phases[v] == Step }) {
 		panic(errEscaped)
@@ -164,7 +172,7 @@ func clamp(x Value, low, high float64) Instruction {
 	}
 }
 
-func (l *lowering) same(in Instruction) Value { return l.emit(l.Widths[in.In[0]], in) }
+func (l *lowering) same(in Instruction) Value { return l.emit(l.width(in.In[0]), in) }
 
 func (l *lowering) apply(fn kernel.Fn, operands ...Value) Value {
 	return l.same(mapped(fn, operands...))

@@ -20,6 +20,7 @@ const (
 	Dense  Op = iota // x·Weight + (Bias or y); every part is optional
 	Map              // Fn(x, y, z) with constants A and B
 	Route            // Routing applied to x, plus y if given
+	Pair             // Pairing applied to x and y
 	Mix              // Mix applied to x
 	Noise            // this step's standard normals
 	Load             // this step's row of Track
@@ -57,8 +58,11 @@ type Instruction struct {
 	Weight, Bias *Matrix
 	Transposed   bool
 	Routing      *graph.Routing
+	Pairing      *graph.Pairing
 	Mix          graph.Mix
 	Track        Track
+	// Copies, if above 1, is how many copies of each feature the operands have.
+	Copies int
 }
 
 // Phase is one of a program's instruction lists.

@@ -145,7 +145,7 @@ func (r *reversal) reverse(forward, backward Phase) {
 // rule passes the gradient dy of one instruction's result on to its operands.
 func (r *reversal) rule(in Instruction, dy Value) {
 	x := in.In[0]
-	back := Instruction{Op: in.Op, In: [3]Value{dy}}
+	back := Instruction{Op: in.Op, In: [3]Value{dy}, Copies: in.Copies}
 	switch in.Op {
 	case Map:
 		mapRules[in.Fn](pullback{r, in, x, in.In[1], in.In[2], dy})
@@ -156,6 +156,9 @@ func (r *reversal) rule(in Instruction, dy Value) {
 		back.Transposed = !in.Transposed
 	case Route:
 		back.Routing = in.Routing.Transposed()
+	case Pair:
+		r.reversePair(in, dy)
+		return
 	case Mix:
 		back.Mix = in.Mix.Transposed()
 	}
@@ -166,13 +169,23 @@ func (r *reversal) rule(in Instruction, dy Value) {
 
 func (r *reversal) trainDense(in Instruction, dy Value) {
 	if r.trains(in.Bias) {
-		r.set(r.phase, Instruction{Op: RowSum, In: [3]Value{dy}, Bias: in.Bias})
+		r.set(r.phase, Instruction{Op: RowSum, In: [3]Value{dy}, Bias: in.Bias, Copies: in.Copies})
 	}
 	if r.trains(in.Weight) {
 		pair := [3]Value{in.In[0], dy}
 		if in.Transposed {
 			pair = [3]Value{dy, in.In[0]}
 		}
-		r.set(r.phase, Instruction{Op: Outer, In: pair, Weight: in.Weight})
+		r.set(r.phase, Instruction{Op: Outer, In: pair, Weight: in.Weight, Copies: in.Copies})
+	}
+}
+
+func (r *reversal) reversePair(in Instruction, dy Value) {
+	for side, pairing := range []*graph.Pairing{in.Pairing, in.Pairing.Swapped()} {
+		if operand := in.In[side]; r.varies[operand] {
+			back := Instruction{Op: Pair, In: [3]Value{dy, in.In[1-side]}, Copies: in.Copies}
+			back.Pairing = pairing.Transposed()
+			r.add(operand, r.emit(operand, back))
+		}
 	}
 }

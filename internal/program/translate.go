@@ -29,6 +29,11 @@ func (l *lowering) translate(n *graph.Node) Value {
 	switch meaning := graph.Meaning(n).(type) {
 	case *graph.Routing:
 		return l.route(first(), meaning)
+	case *graph.Pairing:
+		pair := Instruction{Op: Pair, In: [3]Value{first(), l.value(operands[1])}, Pairing: meaning}
+		return l.emit(len(meaning.Ends), pair)
+	case graph.Regroup:
+		return l.regroup(first(), meaning.Copies)
 	case graph.Clamp:
 		return l.same(clamp(first(), meaning.Low, meaning.High))
 	case graph.Erf:

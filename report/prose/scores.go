@@ -28,28 +28,47 @@ var endings = map[train.Status]string{
 	train.Unfinished: "is paused", train.Completed: "ended", train.StoppedEarly: "stopped early",
 }
 
-// Fit says what was trained, and for how long.
-func Fit(r *train.Result) (s Section) {
+// Fit says what was trained, and for how long. For a series it also says which parts were chosen.
+func Fit(r *train.Result) []Section {
+	var s Section
 	if len(r.History) == 0 {
 		s.say("Training has not started.")
-		return s
+		return []Section{s}
 	}
 	last := r.History[len(r.History)-1]
-	s.say("A %s for %s: %s of %d parameters. Training %s at epoch %.0f of %.0f; "+
-		"the weights are those of epoch %.0f, the best on held-out rows.",
-		ModelName(r.Spec.Kind), strings.Join(r.Targets.Names(), ", "), plural(len(r.Members), "member"), r.Parameters(),
-		endings[r.Status],
-		last.Epoch, max(last.Epoch, float64(r.Settings.Epochs)),
-		last.Epoch*float64(r.BestUpdate)/float64(max(1, last.Update)))
+	s.say("%s for %s: %s of %d parameters.", ModelTitle(r.Model), strings.Join(r.Targets.Names(), ", "),
+		plural(len(r.Members), "member"), r.Parameters())
+	structure := r.Structure()
+	if structure == nil || len(structure.Reasons) == 0 || !r.Finished() {
+		s.Text[0] += fmt.Sprintf(" Training %s at epoch %.0f of %.0f; the weights are those of epoch %.0f, the best on held-out rows.",
+			endings[r.Status], last.Epoch, max(last.Epoch, float64(r.Settings.Epochs)),
+			last.Epoch*float64(r.BestUpdate)/float64(max(1, last.Update)))
+	} else {
+		s.Text[0] += " It was scored on held-out rows, and then fitted on all."
+	}
 	s.Text = append(s.Text, r.Own.Remarks()...)
-	return s
+	if structure == nil || len(structure.Reasons) == 0 {
+		return []Section{s}
+	}
+	return []Section{s, {Title: "What the model is made of, and why", Text: structure.Reasons}}
 }
+
+// nameOf is a model's kind in words. An SDE of a series is neural only if it has kept a network.
+func nameOf(m *predict.Model) string {
+	if s := m.Structure(); s != nil && m.Spec.Kind == model.SDE && !s.Neural {
+		return "latent SDE"
+	}
+	return ModelName(m.Spec.Kind)
+}
+
+// ModelTitle starts a sentence with a model's kind.
+func ModelTitle(m *predict.Model) string { return "A " + nameOf(m) }
 
 // Scores shows an evaluation.
 func Scores(title string, m *predict.Model, scores *predict.Scores) Section {
 	s := Section{Title: fmt.Sprintf("%s (%s)", title, plural(scores.Rows, m.Own.Noun()))}
 	if scores.Skipped > 0 {
-		s.say("Left out: %s with a missing target, state or time, or a repeated time.", plural(scores.Skipped, "row"))
+		s.say("Left out: %s with a missing target, time or id.", plural(scores.Skipped, "row"))
 	}
 	if scores.Unfinished {
 		s.say("Note: %s.", m.Caveat())
@@ -71,7 +90,7 @@ func Scores(title string, m *predict.Model, scores *predict.Scores) Section {
 				s.row(name, Number(r.RMSE), Number(r.NLL), Number(r.CRPS), percent(r.Coverage90))
 			}
 		}
-		line(ModelName(m.Spec.Kind), scores.Regression)
+		line(nameOf(m), scores.Regression)
 		for _, f := range m.Targets {
 			if r, ok := scores.Targets[f.Name]; ok {
 				s.row("· "+f.Name, Number(r.RMSE), Number(*cmp.Or(r.NLL, new(math.NaN()))), Number(r.CRPS),
@@ -88,7 +107,7 @@ func Scores(title string, m *predict.Model, scores *predict.Scores) Section {
 
 // Check shows whether an SDE describes a series.
 func Check(c *analysis.Check) Section {
-	s := Section{Title: "Does the model describe the data?", Headed: true, Text: c.Faults}
+	s := Section{Title: "Does the model describe the data?", Headed: true, Text: slices.Concat(c.Faults, c.Odd)}
 	if c.Transitions == 0 {
 		s.say("The residuals are checked once training has finished.")
 		return s
@@ -98,15 +117,25 @@ func Check(c *analysis.Check) Section {
 		return s
 	}
 	s.row("residuals of", "mean (0)", "spread (1)", "excess kurtosis (0)", "lag-1 correlation (0)")
-	for _, r := range c.Residuals {
+	const shown = 12
+	for _, r := range c.Residuals[:min(len(c.Residuals), shown)] {
 		s.row(r.State, fmt.Sprintf("%.2f", r.Mean), fmt.Sprintf("%.2f", r.Deviation),
 			fmt.Sprintf("%.2f", r.ExcessKurtosis), fmt.Sprintf("%.2f", r.Autocorrelation))
 	}
-	if c.Passed() {
-		s.say("No fault found: the residuals look like independent standard normals.")
+	switch {
+	case c.Passed() && len(c.Odd) > 0:
+		s.say("Apart from those rows, the residuals of %s look like independent standard normals.", plural(c.Transitions, "transition"))
+	case c.Passed():
+		s.say("No fault found: the residuals of %s look like independent standard normals.", plural(c.Transitions, "transition"))
+	case len(c.Faults) == 0:
+		s.say("With only %s, a fault that matters could go unseen.", plural(c.Transitions, "transition"))
 	}
-	if len(c.LongRun) > 0 && !slices.ContainsFunc(c.LongRun, analysis.LongRun.Differs) {
-		s.say("Long simulations match the distribution of the data, as far as the data can tell.")
+	switch {
+	case len(c.LongRun) == 0 || slices.ContainsFunc(c.LongRun, analysis.LongRun.Differs):
+	case !slices.ContainsFunc(c.LongRun, func(l analysis.LongRun) bool { return !l.Matches() }):
+		s.say("Long simulations match the distribution of the data.")
+	default:
+		s.say("Long simulations differ from the distribution of the data, but the record is too short to tell that from chance.")
 	}
 	return s
 }

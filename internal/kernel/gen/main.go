@@ -22,6 +22,7 @@ func main() {
 		set.outer()
 		set.rowSums()
 		set.route()
+		set.pair()
 		set.spread()
 	}
 	avx512.paired()

@@ -245,6 +245,49 @@ func (s isa) route() {
 	finish()
 }
 
+// pair keeps two sums, as one would wait for each multiply-add.
+func (s isa) pair() {
+	s.begin("pair", "func(out, x, y []float32, ends, left, right []int32, lanes int)")
+	stride := byteCount(integer("lanes"))
+	left := pointer("left")
+	right := pointer("right")
+	s.overLanes(duplicate(stride), func(n int, offset reg.Register) {
+		out := pointer("out")
+		x := pointer("x")
+		y := pointer("y")
+		ends := pointer("ends")
+		next := zeroed()
+		build.ADDQ(offset, x)
+		build.ADDQ(offset, y)
+		factor := func(rows, indices reg.Register) value {
+			row := build.GP64()
+			build.MOVLQSX(operand.Mem{Base: indices, Index: next, Scale: 4}, row)
+			build.IMULQ(stride, row)
+			return s.load(n, indexed(rows, row))
+		}
+		addProduct := func(sum value) {
+			overwrite(build.VFMADD231PS, sum, factor(x, left), factor(y, right))
+			build.INCQ(next)
+		}
+		whileAtLeast(length("ends"), 1, func() {
+			even := s.zeros(n)
+			odd := s.zeros(n)
+			count := build.GP64()
+			build.MOVLQSX(operand.Mem{Base: ends}, count)
+			build.SUBQ(next, count)
+			whileAtLeast(count, 2, func() {
+				addProduct(even)
+				addProduct(odd)
+			})
+			whileAtLeast(count, 1, func() { addProduct(even) })
+			s.store(s.add(even, odd), indexed(out, offset))
+			build.ADDQ(stride, out)
+			build.ADDQ(operand.U8(4), ends)
+		})
+	})
+	finish()
+}
+
 // spread relies on the sources of one register lying within a register's length of the first.
 func (s isa) spread() {
 	s.begin("spread", "func(out, x []float32, sources []int32, rows, columns int)")

@@ -1,0 +1,179 @@
+package series
+
+import (
+	"context"
+	"math"
+	"slices"
+	"strings"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/nsde/nsde/family"
+	"github.com/nsde/nsde/model"
+)
+
+// with is the same model with other weights.
+func (m *Model) with(members [][]float32) *Model {
+	other := *m
+	other.Core = m.Sibling()
+	other.Members = members
+	other.Layout = m.Layout
+	other.Equation = m.Equation
+	other.Blocks = m.Blocks
+	other.Spec = m.Spec
+	other.Clock, other.Dated = m.Clock, m.Dated
+	other.Stochastic, other.StartsFitted = m.Stochastic, m.StartsFitted
+	return &other
+}
+
+// conclude keeps the networks that earned their place, scores the result on the held-out rows, and then fits it on all.
+func (t *training) conclude(ctx context.Context, members [][]float32) (family.Model, error) {
+	t.Options.Begin("fitting on all rows")
+	kept, err := t.judge(ctx, members)
+	if err != nil {
+		return nil, err
+	}
+	var trial, final *Model
+	if kept.members == nil {
+		if final, err = t.chosenModel(); err != nil {
+			return nil, err
+		}
+		final.Typical = t.Typical
+		final.Timing = t.Timing
+		trial = final.with([][]float32{slices.Clone(t.Choice.Trial)})
+		final.Members = slices.Repeat(final.Members, len(members))
+	} else {
+		trial = t.with(kept.members)
+		if final, err = t.onAllRows(ctx, kept); err != nil {
+			return nil, err
+		}
+	}
+	final.Baseline = t.Baseline
+	trial.Baseline = t.Baseline
+	if t.Choice != nil {
+		own := *t.Choice
+		own.Networks = kept.verdict
+		final.Choice = &own
+		if baseline, ok := t.Baseline.(*Model); ok {
+			trial.Baseline = baseline.with([][]float32{slices.Clone(own.LinearTrial)})
+		}
+	}
+	trial.setBrakes()
+	final.setBrakes()
+	if final.HeldOut, err = t.of(trial).scoreRuns(ctx, thinned(t.cut(t.heldRuns()), family.ScoredRows)); err != nil {
+		return nil, err
+	}
+
+	whole := t.of(final)
+	found, err := whole.survey(ctx, whole.cut(whole.runsOf(everyRow, true)))
+	if err != nil {
+		return nil, err
+	}
+	if found.isFinite() {
+		final.Typical = &found.typical
+	}
+	final.Review = new(found.review())
+	final.Review.Odd = slices.Concat(t.notes, final.Review.Odd)
+	core := final.Sibling() // its graphs hold the typical state
+	core.Members = final.Members
+	core.HeldOut = final.HeldOut
+	return build(core, final.stored)
+}
+
+// verdict says which networks a model has kept.
+type verdict struct {
+	Drift bool `json:"drift,omitempty"`
+	Noise bool `json:"noise,omitempty"`
+	// Declined is set if they were trained, and did not earn their place.
+	Declined bool `json:"declined,omitempty"`
+	// Gain is what they add to the log-likelihood of the held-out rows, if they had to earn their place.
+	Gain float64 `json:"gain,omitempty"`
+}
+
+// judgement has no members if no network is kept.
+type judgement struct {
+	verdict
+	members [][]float32
+}
+
+// judge keeps the noise's network, and the drift's, only as far as the held-out rows clearly gain by them.
+func (t *training) judge(ctx context.Context, members [][]float32) (kept judgement, err error) {
+	all := judgement{verdict{Drift: true, Noise: t.Spec.Noise != model.Additive}, members}
+	fixed := t.Choice == nil || !t.Stochastic || hasFixedForm(t.settings, t.Options.Custom)
+	if fixed || t.settings.Nonlinear == family.On {
+		return all, nil
+	}
+	if !t.parts.Network {
+		return kept, nil
+	}
+	start, err := trainee(t.Sibling(), t.stored, t.settings)
+	if err != nil {
+		return kept, err
+	}
+	noiseOnly := judgement{verdict: verdict{Noise: true}}
+	for i, weights := range members {
+		own := slices.Clone(weights)
+		for _, p := range t.Layout.Parameters {
+			if strings.HasPrefix(p.Name, "drift.") {
+				copy(p.In(own), p.In(start.Members[i]))
+			}
+		}
+		noiseOnly.members = append(noiseOnly.members, own)
+	}
+	kept.Declined = true
+	losses, err := t.heldOut().byLane(ctx, start.Members)
+	before := floats.Sum(losses)
+	for _, j := range []judgement{noiseOnly, all} {
+		var own []float64
+		if err == nil {
+			own, err = t.heldOut().byLane(ctx, j.members)
+		}
+		if err == nil && (j.Drift || all.Noise) && t.clearlyBelow(own, losses) {
+			kept = j
+			kept.Gain = before - floats.Sum(own)
+			losses = own
+		}
+	}
+	return kept, err
+}
+
+// clearlyBelow compares the losses of the same lanes. The weights were picked on those, so a small gain is no evidence.
+func (t *training) clearlyBelow(losses, others []float64) bool {
+	const least, leastOfARow, standardErrors = 3, 0.002, 1.5
+	gains := floats.SubTo(make([]float64, len(losses)), others, losses)
+	needed := least + leastOfARow*t.heldOut().rows
+	if len(gains) > 1 {
+		needed = max(needed, standardErrors*stat.StdDev(gains, nil)*math.Sqrt(float64(len(gains))))
+	}
+	return floats.Sum(gains) > needed
+}
+
+// onAllRows lets each member learn from the held-out rows too.
+func (t *training) onAllRows(ctx context.Context, kept judgement) (*Model, error) {
+	const least, most = 20, 60
+	all := t.newObjective(t.forFitting(t.runsOf(everyRow, true)))
+	var members [][]float32
+	for _, weights := range kept.members {
+		plan := t.descentFrom(weights, t.sizes(), all.affordable(searchLegs, least, most))
+		for _, p := range t.Layout.Parameters {
+			if !kept.Drift && strings.HasPrefix(p.Name, "drift.") && t.isOfNetwork(p.Name) {
+				clear(p.In(plan.units))
+			}
+		}
+		best, _, err := all.minimise(ctx, plan)
+		if err != nil {
+			return nil, err
+		}
+		members = append(members, best)
+	}
+	return t.with(members), nil
+}
+
+// sizes are those that the search found. The weights of format 1 are in their units already.
+func (m *Model) sizes() sizes {
+	if m.Choice != nil {
+		return m.Choice.Sizes
+	}
+	return sizes{slices.Repeat([]float64{1}, m.all), slices.Repeat([]float64{m.gapInModel()}, m.all)}
+}

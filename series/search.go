@@ -1,0 +1,449 @@
+package series
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"reflect"
+	"slices"
+
+	"github.com/nsde/nsde/family"
+	"github.com/nsde/nsde/model"
+	"github.com/nsde/nsde/solver"
+)
+
+// design is what tells the candidates of a search apart.
+type design struct {
+	Parts   Parts   `json:"parts"`
+	Scheme  string  `json:"scheme"`
+	MaxStep float64 `json:"max_step"`
+	// Whole is set for a fit on all rows of a record that is longer than the search's sample.
+	Whole bool `json:"whole,omitempty"`
+	// Start picks one of the hiddenRates, for a fit that adds a hidden coordinate.
+	Start int `json:"start,omitempty"`
+}
+
+// candidate is a fitted design without a network.
+type candidate struct {
+	design
+	Scales  model.Scales `json:"scales"`
+	Weights []float32    `json:"weights"`
+	// Loss is minus the log-likelihood of the search's rows.
+	Loss float64 `json:"loss"`
+
+	model    *Model
+	surveyed *survey
+}
+
+// failed is the Loss of a candidate whose likelihood was never finite.
+const failed = math.MaxFloat32
+
+// search chooses a model's parts by their penalised likelihood. It is a function of the data and the settings
+// alone, and keeps every fit in the model's choice, so a search that was cut short goes the same way again.
+type search struct {
+	ctx      context.Context
+	base     *Model
+	course   *course
+	settings family.Settings
+	keep     func() error
+	// most bounds the scored rows, and rows counts them.
+	most, rows int
+	whole      bool
+	// err is the first error. After it, every fit fails at once.
+	err error
+}
+
+// A candidate's fit takes at most searchIterations, and that of the chosen one mostIterations.
+const (
+	searchIterations = 150
+	mostIterations   = 400
+	leastIterations  = 40
+	// They take fewer if those would be as slow as so many legs of a random walk.
+	searchLegs = 3e8
+	mostLegs   = 1e9
+)
+
+// sampleRows is how many rows of a long record most parts are chosen on.
+const sampleRows = 10_000
+
+func newSearch(ctx context.Context, c *course, s family.Settings, keep func() error) *search {
+	const mostWork = 1 << 27
+	d := c.measured
+	own := &search{ctx: ctx, base: c.Model, course: c, settings: s, keep: keep}
+	own.most = min(sampleRows, max(mostWork/(d*d*d), 40*d))
+	own.rows = totalLength(own.windows(c.Model))
+	return own
+}
+
+func (s *search) windows(m *Model) []window {
+	c := s.course.of(m)
+	return thinned(c.cut(c.runsOf(everyRow, true)), s.most)
+}
+
+func (s *search) fail(err error) {
+	if s.err == nil {
+		s.err = err
+	}
+}
+
+// plain builds a model of some kind that has a design, and no form of the user's.
+func (m *Model) plain(kind string, d design, scales model.Scales, weights []float32) (*Model, error) {
+	own := m.stored
+	own.Choice = nil
+	own.Review = nil
+	own.Typical = nil
+	own.Timing.MaxStep = d.MaxStep
+	a := &own.Architecture
+	if !isStochastic(a.Kind) && isStochastic(kind) {
+		a.Steps = 1
+	}
+	a.Kind = kind
+	a.MaxGrowth = nil
+	a.Parts = &d.Parts
+	a.Scheme = d.Scheme
+	a.Scales = scales
+	core := m.Sibling()
+	core.Baseline = nil
+	core.Options.Custom = model.Custom{}
+	core.Members = [][]float32{weights}
+	return build(core, own)
+}
+
+func (s *search) modelOf(c *candidate) *Model {
+	if c.model == nil {
+		var err error
+		c.model, err = s.base.plain(model.SDE, c.design, c.Scales, c.Weights)
+		s.fail(err)
+	}
+	return c.model
+}
+
+// surveyOf is nil if the search has failed.
+func (s *search) surveyOf(c *candidate) *survey {
+	if m := s.modelOf(c); c.surveyed == nil && s.err == nil {
+		var err error
+		c.surveyed, err = s.course.of(m).survey(s.ctx, s.windows(m))
+		s.fail(err)
+	}
+	if s.err != nil {
+		return nil
+	}
+	return c.surveyed
+}
+
+// value is what the search minimises.
+func (s *search) value(c *candidate) float64 { return c.Loss + s.cost(c.Parts) }
+
+func (s *search) better(a, b *candidate) *candidate {
+	if a == nil || b != nil && s.value(b) < s.value(a) {
+		return b
+	}
+	return a
+}
+
+// best is that of the candidates so far whose parts are accepted, or nil.
+func (s *search) best(accepted func(Parts) bool) (best *candidate) {
+	for _, c := range s.base.Choice.Tried[:s.base.Choice.met] {
+		if accepted(c.Parts) && c.Whole == s.whole && c.Loss < failed {
+			best = s.better(best, c)
+		}
+	}
+	return best
+}
+
+// walk is the first candidate, a random walk with drift.
+func (s *search) walk() *candidate {
+	first := &candidate{Scales: s.base.Architecture.Scales, design: s.coarsest()}
+	if m := s.modelOf(first); s.err == nil {
+		first.Weights = m.walkWeights()
+		m.Members = [][]float32{first.Weights}
+	}
+	return s.fit(first.design, first, nil)
+}
+
+// fit finds the weights of a design from those of a parent, unless that has been done. It
+// may give up once the value cannot fall below the rival's.
+func (s *search) fit(d design, parent, rival *candidate) *candidate {
+	choice := s.base.Choice
+	d.Whole = s.whole
+	if at := slices.IndexFunc(choice.Tried, func(c *candidate) bool { return reflect.DeepEqual(c.design, d) }); at >= 0 {
+		choice.met = max(choice.met, at+1)
+		return choice.Tried[at]
+	}
+	c := &candidate{design: d, Loss: failed}
+	found := s.surveyOf(parent)
+	if found == nil {
+		return c
+	}
+	note := fmt.Sprintf("%d fitted; trying %s", len(choice.Tried), d.Parts.words())
+	s.base.Options.Report(family.Progress{Phase: "choosing the model's parts", Note: note})
+	if found.isFinite() {
+		s.optimise(c, parent, rival)
+	}
+	if s.err == nil {
+		choice.Tried = append(choice.Tried, c)
+		choice.met = len(choice.Tried)
+		s.fail(s.keep())
+	}
+	return c
+}
+
+// optimise goes on in new units after a great gain, as that changes what matters to a row.
+func (s *search) optimise(c, parent, rival *candidate) {
+	const greatGain, mostRounds = 0.15, 4
+	c.Scales = s.scalesFor(c.Parts, parent)
+	m := s.modelOf(c)
+	if s.err != nil {
+		return
+	}
+	o := s.course.of(m).newObjective(lanesOf(s.windows(m)))
+	start, sizes := m.inherit(parent.model, parent.surveyed, hiddenRates[c.Start])
+	before := parent.Loss
+	if parent.Whole != c.Whole {
+		before = -failed
+	}
+	for range mostRounds {
+		plan := m.descentFrom(start, sizes, o.affordable(searchLegs, leastIterations, searchIterations))
+		plan.tolerance = 0.3
+		if rival != nil {
+			plan.needed = new(s.value(rival) - s.cost(c.Parts))
+		}
+		var err error
+		c.Weights, c.Loss, err = o.minimise(s.ctx, plan)
+		s.fail(err)
+		c.Loss = min(c.Loss, failed)
+		m.Members = [][]float32{c.Weights}
+		if s.err != nil || c.Loss > before-greatGain*float64(s.rows) || s.surveyOf(c) == nil || !c.surveyed.isFinite() {
+			break
+		}
+		before, start, sizes = c.Loss, c.Weights, c.surveyed.sizes
+		c.surveyed = nil
+	}
+	c.model = nil // its engines hold much memory
+	c.surveyed = nil
+}
+
+// scalesFor keeps those that a parent's weights depend on, and otherwise takes them from its survey.
+func (s *search) scalesFor(p Parts, parent *candidate) model.Scales {
+	has := parent.Parts
+	if p.Hidden == has.Hidden && (has.Cubic || has.CurvedNoise && !p.Cubic) {
+		return parent.Scales
+	}
+	scales := parent.surveyed.scales(parent.model, p.Cubic)
+	if p.Hidden > has.Hidden {
+		const reach = 8
+		scales.Middle = slices.Insert(scales.Middle, parent.model.moving, 0)
+		scales.Reach = slices.Insert(scales.Reach, parent.model.moving, reach)
+	}
+	return scales
+}
+
+// vary fits other parts, with the steps that the current candidate needs.
+func (s *search) vary(current *candidate, p Parts, rival *candidate) *candidate {
+	d := s.stepsFor(current)
+	d.Parts = p
+	if p.Hidden == current.Parts.Hidden {
+		return s.fit(d, current, rival)
+	}
+	parent := s.best(func(other Parts) bool { return other.Hidden == p.Hidden })
+	if p.Hidden > current.Parts.Hidden && (parent == nil || !p.nonlinear()) {
+		grown := s.grow(current, p, rival)
+		if !p.nonlinear() || grown.Loss >= failed {
+			return grown
+		}
+		parent = grown
+	}
+	if parent == nil {
+		return &candidate{design: d, Loss: failed}
+	}
+	return s.fit(d, parent, rival)
+}
+
+// grow fits the linear version of some parts, which have one more hidden coordinate than a candidate.
+func (s *search) grow(from *candidate, p Parts, rival *candidate) (best *candidate) {
+	if p.nonlinear() {
+		rival = nil
+	}
+	p.Cubic = false
+	p.CurvedNoise = false
+	const fewStates = 3
+	d := s.stepsFor(from)
+	d.Parts = p
+	for d.Start = range hiddenRates {
+		if d.Start == 0 || s.base.measured <= fewStates {
+			best = s.better(best, s.fit(d, from, s.better(rival, best)))
+		}
+	}
+	return best
+}
+
+// A step may be so many times the drift's fastest time, with Heun's scheme and with RK4.
+// The usual gap takes at most finest steps, and a long one finestIfLong.
+const (
+	heunReach    = 0.35
+	rk4Reach     = 1.8
+	finest       = 2
+	finestIfLong = 16
+)
+
+func (s *search) coarsest() design {
+	if s.base.Stochastic {
+		return design{Scheme: solver.Heun.Name, MaxStep: s.base.Timing.MaxStep}
+	}
+	return design{Scheme: solver.Heun.Name, MaxStep: slack * s.base.Timing.LongGap}
+}
+
+// stepsFor is the cheapest scheme and step that can follow a candidate's drift.
+func (s *search) stepsFor(c *candidate) design {
+	t := &s.base.Timing
+	d := s.coarsest()
+	found := s.surveyOf(c)
+	if found == nil {
+		return d
+	}
+	rate, err := c.model.fastestRate(found)
+	s.fail(err)
+	for rate*d.MaxStep/slack > rk4Reach && d.MaxStep > 1.01*slack*max(t.Gap/finest, t.LongGap/finestIfLong) {
+		if usual := slack * t.Gap; d.MaxStep > 1.01*usual {
+			d.MaxStep = max(d.MaxStep/2, usual)
+		} else {
+			d.MaxStep /= 2
+		}
+	}
+	for _, season := range c.Parts.Seasons { // to follow one is easier than to follow a state
+		rate = max(rate, 2*math.Pi*float64(season.Harmonics)/season.Period/3)
+	}
+	if rate*d.MaxStep/slack > heunReach {
+		d.Scheme = solver.RK4.Name
+	}
+	return d
+}
+
+// resolved fits a candidate again with a better scheme or shorter steps, while its drift is too fast for those that it has.
+func (s *search) resolved(c *candidate) *candidate {
+	for c.Loss < failed && s.err == nil {
+		d := s.stepsFor(c)
+		d.Parts = c.Parts
+		if d.MaxStep > c.MaxStep || d.MaxStep == c.MaxStep && (d.Scheme == c.Scheme || d.Scheme == solver.Heun.Name) {
+			break
+		}
+		c = s.fit(d, c, nil)
+	}
+	return c
+}
+
+// climb takes each move that pays, until none does.
+func (s *search) climb(current *candidate, moves []move) *candidate {
+	const mostRounds = 8
+	for range mostRounds {
+		before := current
+		for _, m := range moves {
+			current = s.take(current, m)
+		}
+		if current == before {
+			break
+		}
+	}
+	return current
+}
+
+// take makes the best of a move's changes, if that pays.
+func (s *search) take(current *candidate, m move) *candidate {
+	if s.surveyOf(current) == nil {
+		return current
+	}
+	best := current
+	for _, p := range m(current) {
+		best = s.challenge(best, current, p)
+	}
+	if best != current { // its engines hold much memory
+		current.model = nil
+		current.surveyed = nil
+	}
+	return best
+}
+
+// challenge fits some parts from a candidate, and returns the better of that and the best so far.
+func (s *search) challenge(best, from *candidate, p Parts) *candidate {
+	if c := s.vary(from, p, best); s.value(c) < s.value(best) {
+		return s.better(best, s.resolved(c))
+	}
+	return best
+}
+
+// run returns the best linear model, and the best of all.
+func (s *search) run() (linear, best *candidate, err error) {
+	current := s.walk()
+	asked := s.asked(false)
+	for hidden := 0; hidden <= asked.Hidden && s.err == nil; hidden++ {
+		p := asked
+		p.Hidden = hidden
+		current = s.resolved(s.vary(current, p, nil))
+	}
+	if s.err == nil && current.Loss >= failed {
+		return nil, nil, errors.New("the likelihood was never finite; check the data for extreme values")
+	}
+	linear = s.climb(current, s.linearMoves(mostHiddenIfLinear))
+	if !s.base.Stochastic {
+		return linear, linear, s.err
+	}
+	best = s.resolved(s.vary(linear, s.withAsked(linear.Parts), nil))
+	best = s.climb(s.branch(best, linear.Parts.Hidden), s.allMoves())
+	return linear, best, s.err
+}
+
+// confirm looks for the parts of the drift again on all rows, and returns the best linear model and the best of all.
+// What is known of a drift grows with the time that the rows cover, of which a sample may have too little.
+func (s *search) confirm(linear, best *candidate) (_, _ *candidate) {
+	sampled := s.rows
+	s.most = math.MaxInt32
+	s.rows = totalLength(s.windows(s.base))
+	if s.rows == sampled {
+		return linear, best
+	}
+	s.whole = true
+	adding := func(m move) move {
+		return func(c *candidate) []Parts {
+			return slices.DeleteFunc(m(c), func(p Parts) bool { return s.cost(p) < s.cost(c.Parts) })
+		}
+	}
+	again := func(c *candidate, moves ...move) *candidate {
+		if c.Parts.Hidden > 0 && c.Parts.Reversion != "" { // it has shown what it has
+			return c
+		}
+		for i, m := range moves {
+			moves[i] = adding(m)
+		}
+		return s.climb(s.vary(c, c.Parts, nil), moves)
+	}
+	linear = again(linear, s.reversionMove, s.trendMove())
+	if !s.base.Stochastic {
+		return linear, linear
+	}
+	return linear, again(best, s.reversionMove, s.trendMove(), s.cubicMove)
+}
+
+// branch tries a random scale and a cubic drift with each number of hidden coordinates up to the linear
+// model's. Each of those three can mimic the others, so the first that pays need not be the right one.
+func (s *search) branch(best *candidate, most int) *candidate {
+	var linear []*candidate
+	for hidden := s.asked(false).Hidden; hidden <= most; hidden++ {
+		if c := s.best(func(p Parts) bool { return p.Hidden == hidden && s.respects(p) }); c != nil {
+			linear = append(linear, c)
+		}
+	}
+	for _, m := range []move{s.volatilityMove(), s.burstMove(), s.cubicMove} {
+		for _, from := range linear {
+			if s.surveyOf(from) == nil {
+				return best
+			}
+			for _, p := range m(from) {
+				if p = s.withAsked(p); p.Volatility || p.Bursts || p.Cubic {
+					best = s.challenge(best, from, p)
+				}
+			}
+		}
+	}
+	return best
+}
