@@ -96,7 +96,7 @@ def check_times() -> None:
 
 
 def series_fields(path: str, states: Any) -> tuple[Any, Any]:
-    """f and g of a series model with diagonal noise, as docs/run-folder.md describes them."""
+    """f and g of two states with diagonal noise and every nonlinear part, as docs/run-folder.md describes them."""
     with safe_open(path, "np") as file:
         spec = json.loads(file.metadata()["model"])["spec"]
         w = {key.removeprefix("member0."): file.get_tensor(key).astype(float) for key in file.keys()}  # noqa: SIM118
@@ -109,12 +109,14 @@ def series_fields(path: str, states: Any) -> tuple[Any, Any]:
         return x @ w[f"{name}.out.weight"] + w[f"{name}.out.bias"]
 
     x = (states - s["centre"]) / s["spread"]
-    near = np.clip(x, s["middle"] - s["reach"], s["middle"] + s["reach"])
-    a, b = np.clip(x, s["middle"] - s["reach"] / 2, s["middle"] + s["reach"] / 2).T
+    shares = (x - s["middle"]) / s["reach"]
+    boxed = 6 * np.clip(shares, -0.6, 0.6)
+    f = x @ w["drift.linear.weight"] + w["drift.linear.bias"] + w["drift.brake"] * s["reach"] * (np.clip(shares, -1, 1) - shares)
+    a, b = (s["middle"] + s["reach"] * np.clip(shares, -s["extent"], s["extent"])).T
     monomials = np.stack([a**0, a, b, a * a, a * a * a, a * a * b, a * b, a * b * b, b * b, b * b * b], 1)
-    cubic = monomials @ s["basis"].reshape(10, -1) @ w["drift.cubic.weight"]
-    f = s["drift_scale"] * (near @ w["drift.linear.weight"] + w["drift.linear.bias"] + 2 * (near - x) + cubic + network("drift", x))
-    g = s["noise_scale"] * (spec["sigma_min"] + (spec["sigma_max"] - spec["sigma_min"]) / (1 + np.exp(-network("diffusion", x))))
+    f += monomials @ s["basis"].reshape(10, -1) @ w["drift.cubic.weight"] + network("drift", boxed)
+    c = np.hstack([boxed, (boxed**2 - 1) / 2]) @ w["diffusion.curve.weight"] + network("diffusion", boxed)
+    g = np.exp(5 * np.tanh(c / 5)) * np.abs(w["diffusion.root"][:, [0, 2]])
     return f * s["spread"] / s["time_unit"], g * s["spread"] / np.sqrt(s["time_unit"])
 
 
@@ -127,8 +129,12 @@ def check_series() -> None:
     points = {"a": 9 + 2 * RNG.normal(size=100), "b": 2 * RNG.normal(size=100), "u": RNG.normal(size=100)}
     write("points.csv", points)
 
-    for run, flags in {"diagonal": "--noise diagonal", "full": "--log a --covariates u --members 2"}.items():
-        nsde(f"fit series.csv --state a,b --dt 0.05 --steps 2 --out {run} {flags}")
+    flag_sets = {
+        "diagonal": "--noise diagonal --nonlinear on --hidden 0",
+        "full": "--log a --covariates u --members 2 --hidden 1 --period 3 --nonlinear on --epochs 20",
+    }
+    for run, flags in flag_sets.items():
+        nsde(f"fit series.csv --state a,b --dt 0.05 --out {run} {flags}")
         outputs = run_onnx(run, points)
         for name in ("drift", "diffusion"):
             agree(f"ONNX {name}, {run}", outputs[name], printed(f"field {run} points.csv", [f"{name}_a", f"{name}_b"]), 1e-4)

@@ -27,7 +27,8 @@ type choice struct {
 	Asked []string           `json:"asked,omitempty"`
 	// Networks is known once training has finished.
 	Networks verdict `json:"networks,omitzero"`
-	// Declined names the parts that were fitted and did not earn their place.
+	// Declined names the parts that were fitted and did not earn their place, and Failed those that then failed their tests.
+	Failed   []string `json:"failed,omitempty"`
 	Declined []string `json:"declined,omitempty"`
 }
 
@@ -44,33 +45,38 @@ func (c *course) choose(ctx context.Context, settings family.Settings, keep func
 	maps.Copy(chosen.Gains, s.gains(best))
 	chosen.Declined = s.declined(best)
 	c.Options.Begin("fitting the chosen parts")
-	baseline, linearTrial := s.settle(linear, model.Linear)
-	plain, trial := s.settle(best, c.Spec.Kind)
+	baseline := s.settle(linear, model.Linear)
+	var vetted fitted
+	vetted, chosen.Failed = s.vet(best, baseline.whole)
+	found := s.surveyOf(vetted.candidate)
 	if s.err != nil {
 		return nil, s.err
 	}
-	chosen.Chosen = &candidate{design: best.design, Scales: plain.Architecture.Scales, Weights: plain.Members[0]}
-	chosen.Chosen.MaxStep = plain.Timing.MaxStep
-	chosen.Chosen.Scheme = plain.Architecture.Scheme
-	chosen.Sizes = best.surveyed.sizes
-	chosen.Trial = trial
-	chosen.LinearTrial = linearTrial
+	plain := vetted.whole
+	chosen.Chosen = &candidate{Scales: plain.Architecture.Scales, Weights: plain.Members[0]}
+	chosen.Chosen.design = design{Parts: vetted.Parts, Scheme: plain.Architecture.Scheme, MaxStep: plain.Timing.MaxStep}
+	chosen.Sizes = found.sizes
+	chosen.Trial = vetted.trial
+	chosen.LinearTrial = baseline.trial
+	if chosen.Failed != nil { // they were measured beside those parts
+		chosen.Gains = s.gains(vetted.candidate)
+	}
 
 	own := plain.stored
 	own.Choice = chosen
 	own.Architecture.Spec = c.Architecture.Spec
 	core := c.Sibling()
 	if c.Spec.Kind != model.Linear {
-		core.Baseline = baseline
+		core.Baseline = baseline.whole
 	}
 	return trainee(core, own, settings)
 }
 
-// settle fits a candidate, as a model of some kind, on all rows. It also returns its weights for the training rows alone.
-func (s *search) settle(c *candidate, kind string) (*Model, []float32) {
+// settle fits a candidate, as a model of some kind, on all rows and on the training rows alone.
+func (s *search) settle(c *candidate, kind string) fitted {
 	found := s.surveyOf(c)
 	if found == nil {
-		return nil, nil
+		return fitted{candidate: c}
 	}
 	d := c.design
 	if !isStochastic(kind) {
@@ -83,7 +89,7 @@ func (s *search) settle(c *candidate, kind string) (*Model, []float32) {
 	}
 	m, err := s.base.plain(kind, d, scales, nil)
 	if s.fail(err); err != nil {
-		return nil, nil
+		return fitted{candidate: c}
 	}
 	own := s.course.of(m)
 	weights := m.takeOver(make([]float32, m.Layout.Size), c.model, c.Weights)
@@ -110,7 +116,7 @@ func (s *search) settle(c *candidate, kind string) (*Model, []float32) {
 	if c.Parts.Cubic && s.err == nil {
 		m = s.extended(m, found)
 	}
-	return m, trial
+	return fitted{c, m, trial}
 }
 
 // extended lets a model's cubic part go on beyond the data, if paths from out there come back, and the data do not mind.

@@ -35,6 +35,23 @@ func (t *training) conclude(ctx context.Context, members [][]float32) (family.Mo
 		return nil, err
 	}
 	var trial, final *Model
+	if kept.members != nil {
+		trial = t.with(nil)
+		for _, weights := range kept.members { // the run keeps those, and the brakes must not change them
+			trial.Members = append(trial.Members, slices.Clone(weights))
+		}
+		if final, err = t.onAllRows(ctx, kept); err != nil {
+			return nil, err
+		}
+	}
+	if baseline, ok := t.Baseline.(*Model); ok && kept.Gain > 0 {
+		if kept.Strayed, err = t.of(final).strays(ctx, baseline); err != nil {
+			return nil, err
+		}
+	}
+	if kept.Strayed {
+		kept = judgement{verdict: verdict{Strayed: true}}
+	}
 	if kept.members == nil {
 		if final, err = t.chosenModel(); err != nil {
 			return nil, err
@@ -43,11 +60,6 @@ func (t *training) conclude(ctx context.Context, members [][]float32) (family.Mo
 		final.Timing = t.Timing
 		trial = final.with([][]float32{slices.Clone(t.Choice.Trial)})
 		final.Members = slices.Repeat(final.Members, len(members))
-	} else {
-		trial = t.with(kept.members)
-		if final, err = t.onAllRows(ctx, kept); err != nil {
-			return nil, err
-		}
 	}
 	final.Baseline = t.Baseline
 	trial.Baseline = t.Baseline
@@ -60,7 +72,6 @@ func (t *training) conclude(ctx context.Context, members [][]float32) (family.Mo
 		}
 	}
 	trial.setBrakes()
-	final.setBrakes()
 	if final.HeldOut, err = t.of(trial).scoreRuns(ctx, thinned(t.cut(t.heldRuns()), family.ScoredRows)); err != nil {
 		return nil, err
 	}
@@ -87,6 +98,8 @@ type verdict struct {
 	Noise bool `json:"noise,omitempty"`
 	// Declined is set if they were trained, and did not earn their place.
 	Declined bool `json:"declined,omitempty"`
+	// Strayed is set if they did, but sent paths astray.
+	Strayed bool `json:"strayed,omitempty"`
 	// Gain is what they add to the log-likelihood of the held-out rows, if they had to earn their place.
 	Gain float64 `json:"gain,omitempty"`
 }
@@ -167,7 +180,9 @@ func (t *training) onAllRows(ctx context.Context, kept judgement) (*Model, error
 		}
 		members = append(members, best)
 	}
-	return t.with(members), nil
+	m := t.with(members)
+	m.setBrakes()
+	return m, nil
 }
 
 // sizes are those that the search found. The weights of format 1 are in their units already.

@@ -151,7 +151,7 @@ func (s *search) linearMoves(mostHidden int) []move {
 	varies := func(f data.Feature) bool {
 		return f.Kind != data.Category && slices.Contains(m.Measuring.Varying, f.Name)
 	}
-	const fewLevels = 8
+	const fewLevels = 4
 	hasLevels := m.Measuring.ManySeries && s.hasFreeForm() && m.measured <= fewLevels
 	return []move{
 		s.flip(weekdays, s.skipsWeekends(), nil),
@@ -212,7 +212,8 @@ func (s *search) reversionMove(c *candidate) (all []Parts) {
 	return all
 }
 
-// A model gets at most mostHidden coordinates by itself, and the linear one, which adds them to mimic what it lacks, fewer.
+// A model gets at most mostHidden coordinates by itself, and fewer if it is large, or if it is the
+// linear one, which adds them to mimic what it lacks.
 const (
 	mostHidden         = 4
 	mostHiddenIfLinear = 2
@@ -220,6 +221,9 @@ const (
 
 func (s *search) hiddenMove(most int) move {
 	const largest = 24
+	if s.base.measured > cheap {
+		most = mostHiddenIfLinear
+	}
 	return func(c *candidate) (all []Parts) {
 		if s.settings.Hidden != nil || !s.hasFreeForm() {
 			return nil

@@ -34,6 +34,9 @@ type outlook struct {
 	findings [][]float32
 }
 
+// notFinite is the error of a forecast whose paths have run away.
+type notFinite struct{ error }
+
 // forecaster answers outlooks as the filter passes their origins. All get the same
 // noise, in pairs of opposite sign, so that none depends on the others.
 type forecaster struct {
@@ -137,7 +140,7 @@ func (f *forecaster) answer(o outlook, j *journey, values []float64) error {
 				}
 			}
 			if sum := floats.Sum(values); math.IsNaN(sum) || math.IsInf(sum, 0) {
-				return f.rows.TooFar(o.origin)
+				return notFinite{f.rows.TooFar(o.origin)}
 			}
 			s := law.Summarise(values, nil, 1, shapeBins)
 			s.LastStep = f.errors[k] + leastError

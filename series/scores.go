@@ -25,6 +25,8 @@ type backtest struct {
 	scored, origins []int
 	// oneStep is set if each origin is the row before, so that the filter has the joint density.
 	oneStep bool
+	// paths defaults to the usual number.
+	paths int
 }
 
 // Score implements [family.Model]. It adds the scores of two simpler models, and checks the residuals.
@@ -200,7 +202,7 @@ func (c *course) score(ctx context.Context, b backtest, reviews bool) (*family.S
 		}
 		return nil
 	}
-	if err := c.look(ctx, b.windows, usualPaths, from, visit); err != nil {
+	if err := c.look(ctx, b.windows, cmp.Or(b.paths, usualPaths), from, visit); err != nil {
 		return nil, err
 	}
 	s := sheet.Scores(c.Targets.Names())

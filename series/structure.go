@@ -178,6 +178,13 @@ func (m *Model) reasons(s *Structure) (reasons []string) {
 	case v.Declined:
 		declined = append(slices.Clone(declined), "neural networks")
 	}
+	failed := m.Choice.Failed
+	if m.Choice.Networks.Strayed {
+		failed = append(slices.Clone(failed), "neural networks")
+	}
+	if len(failed) > 0 {
+		say("Good at the next row, but not on held-out rows or far ahead, and so left out: %s.", strings.Join(failed, ", "))
+	}
 	if len(declined) > 0 {
 		say("Tried, and not worth their weights: %s.", strings.Join(declined, ", "))
 	}

@@ -84,7 +84,9 @@ func (m *Model) unitsFor(s sizes) []float32 {
 				}
 			}
 		case m.StartsFitted && (name == "drift" || strings.HasPrefix(name, "block")):
-			of(p.Name).fill(func(i, j int) float64 { return drift(i, j) * min(max(2*s.Surprise[j]/s.Spread[j], 0.3), 1) })
+			of(p.Name).fill(func(i, j int) float64 {
+				return drift(i, j) * min(max(2*s.Surprise[j]/s.Spread[j], 0.3), 1)
+			})
 		}
 	}
 	return units

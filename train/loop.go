@@ -152,6 +152,9 @@ func (r *run) train(ctx context.Context) error {
 			}
 		}
 	}
+	if errors.Is(err, ErrDiverged) && r.model.StartsFitted { // its best weights are a model all the same
+		err = nil
+	}
 	if skipped := r.skipped(); skipped > 0 {
 		r.options.Notifyf("%d update(s) were skipped, as their gradient was not finite", skipped)
 	}

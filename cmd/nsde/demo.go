@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 
 	"github.com/nsde/nsde/data"
@@ -92,10 +93,11 @@ func (c demoCommand) Run(ctx context.Context, out *console) error {
 
 	var result struct {
 		*predict.Scores
-		MeanError      float64 `json:"mean_error"`
-		DeviationError float64 `json:"std_error"`
-		Run            string  `json:"run"`
-		Report         string  `json:"report"`
+		MeanError      float64    `json:"mean_error"`
+		DeviationError float64    `json:"std_error"`
+		Run            string     `json:"run"`
+		Report         string     `json:"report"`
+		Series         demoSeries `json:"series"`
 	}
 	predictions, err := fitted.Predict(test, predict.Request{})
 	if err != nil {
@@ -114,6 +116,10 @@ func (c demoCommand) Run(ctx context.Context, out *console) error {
 		result.Run = c.Out
 		result.Report, err = report.Write(ctx, c.Out, "", c.computeFlags.options(out))
 	}
+	var ofSeries []prose.Section
+	if err == nil {
+		result.Series, ofSeries, err = c.series(ctx, out)
+	}
 	if err != nil {
 		return err
 	}
@@ -123,5 +129,5 @@ func (c demoCommand) Run(ctx context.Context, out *console) error {
 	}}
 	more := prose.Section{Title: "The action bounds, the Maurey curve and more are in " + result.Report}
 	scores := prose.Scores("Scores on new rows", fitted.Model, result.Scores)
-	return out.result(result, append(prose.Fit(fitted), scores, truth, more)...)
+	return out.result(result, slices.Concat(prose.Fit(fitted), []prose.Section{scores, truth, more}, ofSeries)...)
 }

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nsde/nsde/data/datatest"
 	"github.com/nsde/nsde/internal/expect"
@@ -204,12 +205,50 @@ func TestDemoEndsWithItsReport(t *testing.T) {
 	var result struct {
 		MeanError float64 `json:"mean_error"`
 		Report    string
+		Series    demoSeries
 	}
 	must(0, json.Unmarshal([]byte(s.run("demo --out demo --json")), &result))
 	if page := s.read(result.Report); result.MeanError > 0.06 || strings.Count(page, "<figure>") != 6 ||
 		strings.Contains(page, "src=") {
 		t.Errorf("%+v, with %d figures", result, strings.Count(page, "<figure>"))
 	}
+	expect.Within(t, "measurement noise", result.Series.Structure.MeasurementNoise["x"], 0.135, 0.165)
+	if !strings.Contains(s.read(result.Series.Report), "Likeliest transitions of x") {
+		t.Error("the series' report shows no transition between its wells")
+	}
+}
+
+func TestForecastSmoothAndBacktest(t *testing.T) {
+	s := newShell(t)
+	text := "shop,day,x\n"
+	for row, line := range strings.Split(s.read("series.csv"), "\n")[1:401] {
+		day := time.Date(2024, 1, 1+row%200, 0, 0, 0, 0, time.UTC).Format(time.DateOnly)
+		text += fmt.Sprintf("%s,%s,%s\n", []string{"=a", "b"}[row/200], day, strings.Split(line, ",")[1])
+	}
+	s.write("shops.csv", text)
+	s.keys("fit shops.csv --state x --time day --id shop --epochs 5 --out run", "structure.measurement_noise.x",
+		"structure.hidden", "structure.volatility", "structure.periods", "structure.nonlinear", "structure.stationary")
+	const header = "id,time,x_mean,x_std,x_q0.05,x_q0.95"
+	if rows := s.csv("forecast run shops.csv --horizon 3", header, 6); !slices.Equal(rows[2][:2], []string{"'=a", "2024-07-21"}) {
+		t.Errorf("the third forecast is %v", rows[2])
+	}
+	s.write("future.csv", "shop,day,x\nb,2024-01-01,0.1\nb,2024-01-02,\nb,2024-01-03,0.3\nb,2024-01-09,\n")
+	if rows := s.csv("forecast run future.csv", header, 1); rows[0][1] != "2024-01-09" {
+		t.Errorf("the forecast is %v", rows[0])
+	}
+	if rows := s.csv("smooth run future.csv", header, 4); !strings.HasPrefix(rows[1][2], "0.") {
+		t.Errorf("the gap is filled by %v", rows[1])
+	}
+	for flags, want := range map[string]int{"--after 2024-07-08": 20, "--horizon 50": 300, "--given 190": 20} {
+		var scores struct{ Rows int }
+		must(0, json.Unmarshal([]byte(s.run("eval run shops.csv --json "+flags)), &scores))
+		if scores.Rows != want {
+			t.Errorf("%s scores %d rows", flags, scores.Rows)
+		}
+	}
+	s.refused("eval run shops.csv --after 2030-01-01", "no observation to score")
+	s.run(quickFit + "table")
+	s.refused("forecast table table.csv", "needs a model of a time series")
 }
 
 func TestUsersTextStaysText(t *testing.T) {
