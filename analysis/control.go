@@ -35,7 +35,8 @@ type shot struct {
 	action, unreached float64
 }
 
-// A direction counts as without noise below this share of the largest, and every direction is given at least leak of it.
+// A direction counts as without noise below this share of the largest, and every direction is given at
+// least leak of it.
 const (
 	singularShare = 0.03
 	leak          = 1e-5
@@ -167,7 +168,13 @@ func (g shooting) normalEquations(p path, e shot) (normal blas64.SymmetricBand, 
 		band[i*2*d] *= stiff
 		gradient[i] = 0
 	}
-	return blas64.SymmetricBand{Uplo: blas.Upper, N: len(gradient) - d, K: 2*d - 1, Stride: 2 * d, Data: band[2*d*d:]}, gradient[d:], nil
+	return blas64.SymmetricBand{
+		Uplo:   blas.Upper,
+		N:      len(gradient) - d,
+		K:      2*d - 1,
+		Stride: 2 * d,
+		Data:   band[2*d*d:],
+	}, gradient[d:], nil
 }
 
 // minimise improves p until steps gain less than a share of the action.
@@ -247,7 +254,11 @@ func (g shooting) solve(l *linearised, y []float64) (*Action, error) {
 	for float64(segments) < g.horizon*max(l.rate, g.steepest(jacobians)) && 4*segments <= mostSegments {
 		segments *= 2
 	}
-	a := &Action{Lower: g.lowerBound(floats.Distance(y[:g.given], l.end()[:g.given], 2), g.horizon), Gramian: unknown, Upper: unknown}
+	a := &Action{
+		Lower:   g.lowerBound(floats.Distance(y[:g.given], l.end()[:g.given], 2), g.horizon),
+		Gramian: unknown,
+		Upper:   unknown,
+	}
 	starts := descent{System: g.System}.starts(line.resampled(segments))
 	if costate := l.costate(y[:g.given]); costate != nil {
 		a.Gramian = Figure((floats.Dot(costate, y) - floats.Dot(costate, l.end())) / 2)

@@ -5,9 +5,12 @@ import (
 	"testing"
 )
 
-// kramers is a particle whose velocity alone is noisy. To climb to a height of the potential costs 2·friction·height/g².
+// kramers is a particle whose velocity alone is noisy. To climb to a height of the potential costs
+// 2·friction·height/g².
 func kramers(friction, noise float64, force func(x float64) float64) *System {
-	return NewSystem(2, func(x vec) vec { return vec{x[1], force(x[0]) - friction*x[1]} }, func(vec) vec { return vec{0, noise} })
+	return NewSystem(2, func(x vec) vec {
+		return vec{x[1], force(x[0]) - friction*x[1]}
+	}, func(vec) vec { return vec{0, noise} })
 }
 
 func TestSingularNoiseIsSteeredByControls(t *testing.T) {
@@ -19,7 +22,8 @@ func TestSingularNoiseIsSteeredByControls(t *testing.T) {
 	}
 	for _, friction := range []float64{0.7, 3} {
 		well := kramers(friction, 0.5, func(x float64) float64 { return x - x*x*x })
-		near(t, "the action over the barrier", must(well.Action(vec{-1, 0}, vec{1, 0}, 50)).Action, 2*friction*0.25/0.25, 0.02)
+		near(t, "the action over the barrier", must(well.Action(vec{-1, 0}, vec{1, 0}, 50)).Action,
+			2*friction*0.25/0.25, 0.02)
 	}
 }
 
@@ -33,7 +37,9 @@ func TestHiddenCoordinatesAreFreeAtTheEnd(t *testing.T) {
 }
 
 func TestControlsAgreeWithPathsUnderMultiplicativeNoise(t *testing.T) {
-	s := NewSystem(1, func(x vec) vec { return vec{x[0] - x[0]*x[0]*x[0]} }, func(x vec) vec { return vec{0.5 * math.Sqrt(1+x[0]*x[0])} })
+	s := NewSystem(1, func(x vec) vec { return vec{x[0] - x[0]*x[0]*x[0]} }, func(x vec) vec {
+		return vec{0.5 * math.Sqrt(1+x[0]*x[0])}
+	})
 	byControls := must(shooting{s, 3, 1}.solve(must(s.linearise(vec{-1}, 3)), vec{1}))
 	near(t, "the action", byControls.Action, must(s.Action(vec{-1}, vec{1}, 3)).Action, 0.005)
 }

@@ -43,7 +43,8 @@ func newLearned(ctx context.Context, m *family.Core, member int, covariates []fl
 
 // atState runs a function of f and the root of g·gᵀ. Its input is a state, its covariates and some controls.
 func atState(
-	m *family.Core, controls int, body func(g *graph.Graph, f *graph.Node, root graph.Matrix, u *graph.Node) *graph.Node,
+	m *family.Core, controls int,
+	body func(g *graph.Graph, f *graph.Node, root graph.Matrix, u *graph.Node) *graph.Node,
 ) *engine.Pool[float32] {
 	e := m.Equation
 	rollout := graph.Rollout{Inputs: e.Dim + e.Covariates + controls}

@@ -104,7 +104,8 @@ func (m timeSeries) heldOutTransitions(a *analyst, rows series.Transitions) erro
 	lines := make([]float64, len(moves))
 	for i, move := range moves {
 		for j, scale := range m.Architecture.Scales.NoiseScale {
-			suspicion[i] += math.Pow((move.To[j]-move.From[j])/scale, 2) / move.Time
+			size := (move.To[j] - move.From[j]) / scale
+			suspicion[i] += size * size / move.Time
 		}
 		lines[i] = float64(move.Line)
 	}

@@ -29,7 +29,7 @@ func BenchmarkKinds(b *testing.B) {
 		b.Run(kind.Name, func(b *testing.B) {
 			var right, next, later float64
 			for seed := range uint64(series) {
-				all := kind.Sample(seed, fitted+tested)
+				all := kind.Sample(100+seed, fitted+tested)
 				settings := train.Settings{State: []string{"x"}, Time: "t"}
 				m := must(train.Fit(b.Context(), all.Select(first), settings, train.Options{}))
 				if s := m.Structure(); isRight(s, kind) {

@@ -218,7 +218,8 @@ func TestEncoderUsesTrainingStatistics(t *testing.T) {
 }
 
 func TestTimelineSortsBySeriesAndTime(t *testing.T) {
-	table := must(parse("id,t,x\nb,20240301,1\na,20240105,2\na,20240101,3\nb,20240228,4\na,20240103,\na,,5\n", Options{}))
+	table := must(parse("id,t,x\nb,20240301,1\na,20240105,2\na,20240101,3\nb,20240228,4\na,20240103,\na,,5\n",
+		Options{}))
 	line := must(Clock{Time: "t", ID: "id"}.Timeline(table))
 	if !slices.Equal(line.Rows, []int{2, 4, 1, 3, 0}) || !line.Dated || line.Times[2] != days(day(1, 1)) {
 		t.Errorf("the timeline is %+v", line)

@@ -67,7 +67,8 @@ type Model interface {
 type Request struct {
 	// Steps overrides the number of solver steps; for a series, of each forecast.
 	Steps int
-	// Horizon is how far a series model looks ahead. It defaults to the data's median gap, or in scoring to the next row.
+	// Horizon is how far a series model looks ahead. It defaults to the data's median gap, or in scoring
+	// to the next row.
 	Horizon float64
 	// Hold keeps each covariate of a series at its last value, where its future is not given.
 	Hold bool

@@ -65,7 +65,8 @@ type Residuals struct {
 	Faults []string `json:"faults"`
 }
 
-// LeastResiduals is the fewest that are checked, and EnoughResiduals the fewest in which a fault that matters would show.
+// LeastResiduals is the fewest that are checked, and EnoughResiduals the fewest in which a fault that
+// matters would show.
 const (
 	LeastResiduals  = 5
 	EnoughResiduals = 100

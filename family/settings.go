@@ -73,7 +73,8 @@ type Settings struct {
 
 // Parts are those of a series' model. Each that is zero or nil is chosen from the data; the words are [On] and [Off].
 type Parts struct {
-	// Hidden counts the states that are not measured. Components is how many the columns are read out from, or 0 for no read-out.
+	// Hidden counts the states that are not measured. Components is how many the columns are read out
+	// from, or 0 for no read-out.
 	Hidden     *int `toml:"hidden,omitempty" json:"hidden,omitempty" range:"0 16"`
 	Components *int `toml:"components,omitempty" json:"components,omitempty" range:"0 64"`
 	// Period lists those of the seasons. A single 0 means none.

@@ -28,7 +28,8 @@ func read(name string) *data.Table {
 }
 
 func parse(text string) *data.Table {
-	return must(must(data.NewReader(strings.NewReader(text), "data.csv", data.Options{EmptyRows: true})).Next(math.MaxInt))
+	return must(must(data.NewReader(strings.NewReader(text), "data.csv",
+		data.Options{EmptyRows: true})).Next(math.MaxInt))
 }
 
 func states(names ...string) train.Settings { return train.Settings{State: names, Time: "t"} }
@@ -101,7 +102,11 @@ func TestAPositionWithoutNoiseOfItsOwn(t *testing.T) {
 		expect.Within(t, "friction", -slope, 0.9*0.364, 1.1*0.364)
 		expect.Within(t, "g", noise, 0.485, 0.515)
 		// To rest at x = 1 takes the energy 1/2, and so an action of 2·friction·energy/g².
-		pair := must(analysis.Analyze(m.Model, analysis.Request{From: []float64{0, 0}, To: []float64{1, 0}, Horizon: 30})).Pairs[0]
+		pair := must(analysis.Analyze(m.Model, analysis.Request{
+			From:    []float64{0, 0},
+			To:      []float64{1, 0},
+			Horizon: 30,
+		})).Pairs[0]
 		expect.Within(t, "action against the closed form", pair.Action.Action/(-slope/noise/noise), 0.9, 1.1)
 		if pair.Upper.Known() {
 			t.Errorf("a straight line has the action %v", pair.Upper)

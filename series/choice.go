@@ -22,12 +22,14 @@ type choice struct {
 	// Trial and LinearTrial are its weights and the baseline's, fitted without the held-out rows.
 	Trial       []float32 `json:"trial,omitempty"`
 	LinearTrial []float32 `json:"linear_trial,omitempty"`
-	// Gains has what the log-likelihood loses without a part, by its name. Asked names those that a setting switched on.
+	// Gains has what the log-likelihood loses without a part, by its name. Asked names those that a
+	// setting switched on.
 	Gains map[string]float64 `json:"gains,omitempty"`
 	Asked []string           `json:"asked,omitempty"`
 	// Networks is known once training has finished.
 	Networks verdict `json:"networks,omitzero"`
-	// Declined names the parts that were fitted and did not earn their place, and Failed those that then failed their tests.
+	// Declined names the parts that were fitted and did not earn their place, and Failed those that then
+	// failed their tests.
 	Failed   []string `json:"failed,omitempty"`
 	Declined []string `json:"declined,omitempty"`
 }
@@ -96,7 +98,8 @@ func (s *search) settle(c *candidate, kind string) fitted {
 	held := holdOut(own.record, m.Source.Seed)
 	fit := func(runs []window) []float32 {
 		o := own.newObjective(own.forFitting(runs))
-		best, _, err := o.minimise(s.ctx, m.descentFrom(weights, found.sizes, o.affordable(mostLegs, leastIterations, mostIterations)))
+		best, _, err := o.minimise(s.ctx,
+			m.descentFrom(weights, found.sizes, o.affordable(mostLegs, leastIterations, mostIterations)))
 		s.fail(err)
 		return best
 	}
@@ -119,7 +122,8 @@ func (s *search) settle(c *candidate, kind string) fitted {
 	return fitted{c, m, trial}
 }
 
-// extended lets a model's cubic part go on beyond the data, if paths from out there come back, and the data do not mind.
+// extended lets a model's cubic part go on beyond the data, if paths from out there come back, and the
+// data do not mind.
 func (s *search) extended(m *Model, found *survey) *Model {
 	const extent, outwards, mostAstray = 0.85, 1.7, 0.01
 	own := m.stored

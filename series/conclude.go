@@ -153,7 +153,7 @@ func (t *training) judge(ctx context.Context, members [][]float32) (kept judgeme
 
 // clearlyBelow compares the losses of the same lanes. The weights were picked on those, so a small gain is no evidence.
 func (t *training) clearlyBelow(losses, others []float64) bool {
-	const least, leastOfARow, standardErrors = 3, 0.002, 1.5
+	const least, leastOfARow, standardErrors = 3, 0.002, 2.5
 	gains := floats.SubTo(make([]float64, len(losses)), others, losses)
 	needed := least + leastOfARow*t.heldOut().rows
 	if len(gains) > 1 {

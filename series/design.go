@@ -94,7 +94,11 @@ func (d *designer) encodeImpulses() error {
 		if low == 0 && high == 0 {
 			return setting.Errorf("%s: the column %q of {impulse} has no amount but 0", d.Table.Source, column.Name)
 		}
-		d.Measuring.Impulses = append(d.Measuring.Impulses, data.Feature{Name: column.Name, Kind: data.Number, Scale: max(-low, high)})
+		d.Measuring.Impulses = append(d.Measuring.Impulses, data.Feature{
+			Name:  column.Name,
+			Kind:  data.Number,
+			Scale: max(-low, high),
+		})
 		d.Info.Inputs = slices.DeleteFunc(d.Info.Inputs, same)
 	}
 	return nil
@@ -116,7 +120,8 @@ func (d *designer) clean(r *record) (*record, error) {
 	}
 	d.Measuring.Replicated = screened.replicated
 	if screened.replicated && d.Settings.MeasurementNoise == family.Off {
-		return nil, setting.Refusef("many rows of %s share a time, which {measurement-noise off} rules out", r.rows.Source())
+		return nil, setting.Refusef("many rows of %s share a time, which {measurement-noise off} rules out",
+			r.rows.Source())
 	}
 	d.nameRepeats(screened)
 	r = screened.record
@@ -125,7 +130,8 @@ func (d *designer) clean(r *record) (*record, error) {
 		moves += max(0, r.countSeen(w.first, w.end)-1)
 	}
 	if moves < family.MinRows {
-		const format = "%s: the series that starts here is too short: the file has %d transition(s), and a fit needs at least %d"
+		const format = "%s: the series that starts here is too short: the file has %d transition(s), " +
+			"and a fit needs at least %d"
 		return nil, fmt.Errorf(format, r.Place(0), moves, family.MinRows)
 	}
 	for k := range d.Info.Targets {
@@ -201,7 +207,8 @@ func (d *designer) findAngles(r *record) error {
 		}
 		named = append(named, column.Name)
 	}
-	looks := len(s.Angle) == 0 && !positive(s.Components) && len(s.State) <= maxStates && !hasFixedForm(s, d.Options.Custom)
+	looks := len(s.Angle) == 0 && !positive(s.Components) && len(s.State) <= maxStates &&
+		!hasFixedForm(s, d.Options.Custom)
 	for k, f := range d.Info.Targets {
 		a := angleOf(k, f, r.states[k])
 		if slices.Contains(named, f.Name) || looks && !f.Log && a.wraps(r, r.states[k]) {
@@ -239,7 +246,8 @@ func rounding(f data.Feature, values []float64) float64 {
 	if f.Log {
 		resolution /= math.Exp(f.Mean)
 	}
-	return math.Pow(resolution/f.Scale, 2) / 12
+	resolution /= f.Scale
+	return resolution * resolution / 12
 }
 
 // manyStarts is the fewest series from which a model learns how series differ.

@@ -93,7 +93,8 @@ func (m *Model) builtInNoise() model.Noise {
 	return free
 }
 
-// lumped reports whether the noise of a step comes at its end, as in the models without noise of their own, and in format 1.
+// lumped reports whether the noise of a step comes at its end, as in the models without noise of their
+// own, and in format 1.
 func (m *Model) lumped() bool { return m.Architecture.Scheme == "" }
 
 // flow takes a state through one step.
@@ -182,7 +183,10 @@ func (m *Model) declaration() graph.Rollout {
 		moved := m.flow(d, parts[0])
 		noise := d.Diffusion(parts[0]).Variances()
 		m.space(g, m.Equation)
-		m.start(g, solver.Belief{Mean: g.Constant(make([]float64, m.all)...), Covariance: g.Constant(make([]float64, m.triangle())...)})
+		m.start(g, solver.Belief{
+			Mean:       g.Constant(make([]float64, m.all)...),
+			Covariance: g.Constant(make([]float64, m.triangle())...),
+		})
 		m.impulseMatrix(g)
 		return g.Join(moved, noise)
 	}}

@@ -64,7 +64,9 @@ func (m *Model) fieldRollout(whole bool) graph.Rollout {
 		out := m.Measuring.Readout
 		if out != nil {
 			var projection mat.Dense
-			projection.Apply(func(_, j int, loading float64) float64 { return loading / (out.Spread[j] * out.Spread[j]) }, loadings)
+			projection.Apply(func(_, j int, loading float64) float64 {
+				return loading / (out.Spread[j] * out.Spread[j])
+			}, loadings)
 			measured = g.MatMul(measured, constantOf(g, &projection))
 		}
 		given := []node{parts[1]}

@@ -34,7 +34,8 @@ type Estimate struct {
 // maxEstimates bounds those of one call, counted for each state.
 const maxEstimates = 2_000_000
 
-// cleanRecord is that of a table, without the cells that a fit would leave out. It also returns the table's row for each of its own.
+// cleanRecord is that of a table, without the cells that a fit would leave out. It also returns the
+// table's row for each of its own.
 func (m *Model) cleanRecord(t *data.Table) (*course, []int, error) {
 	rows, line, err := m.timedRows(t)
 	if err != nil {
@@ -68,7 +69,8 @@ func (m *Model) Forecast(ctx context.Context, t *data.Table, h Horizon) ([]Estim
 	for _, w := range c.wholeSeries() {
 		origin := c.lastSeen(w.end - 1)
 		if !c.isSeen(origin) {
-			m.TellOnce("unseen series", "%s: the series that starts here has no observation, and gets no forecast", c.Place(w.first))
+			m.TellOnce("unseen series", "%s: the series that starts here has no observation, and gets no forecast",
+				c.Place(w.first))
 			continue
 		}
 		times, err := c.timesAfter(origin, w.end, h, maxEstimates/len(m.Targets)-len(all))
@@ -105,7 +107,8 @@ func (c *course) timesAfter(origin, end int, h Horizon, most int) (times []float
 	every := cmp.Or(h.Every, c.Timing.Gap)
 	length := cmp.Or(h.Length, usualGaps*every)
 	if length/every > float64(most) {
-		return nil, setting.Refusef("the forecast would have more than the limit of %d values; raise {every}", maxEstimates)
+		return nil, setting.Refusef("the forecast would have more than the limit of %d values; raise {every}",
+			maxEstimates)
 	}
 	count, _ := solver.Grid(length, every)
 	months := c.Timing.months()
@@ -116,7 +119,8 @@ func (c *course) timesAfter(origin, end int, h Horizon, most int) (times []float
 		}
 		const calendarSlack = 3
 		switch {
-		case months > 0 && h.Every == 0 && (time > now+length+calendarSlack && h.Length > 0 || i > usualGaps && h.Length == 0):
+		case months > 0 && h.Every == 0 &&
+			(time > now+length+calendarSlack && h.Length > 0 || i > usualGaps && h.Length == 0):
 		case i > count && (months == 0 || h.Every > 0), c.parts.Weekdays && h.Every == 0 && onWeekend(time):
 		default:
 			times = append(times, time)
@@ -130,7 +134,9 @@ func (c *course) timesAfter(origin, end int, h Horizon, most int) (times []float
 
 // Fan forecasts the later rows of the longest stretch of some transitions from its earlier ones. It
 // returns the times since the last of those, the states, and the laws of the later rows.
-func (m *Model) Fan(ctx context.Context, t Transitions) (times []float64, states data.Codes, ahead [][]law.Law, err error) {
+func (m *Model) Fan(
+	ctx context.Context, t Transitions,
+) (times []float64, states data.Codes, ahead [][]law.Law, err error) {
 	const mostPast, mostAhead = 40, 100
 	c := m.courseOf(recordOf(t))
 	w := slices.MaxFunc(c.wholeSeries(), func(a, b window) int { return a.length() - b.length() })
@@ -144,7 +150,11 @@ func (m *Model) Fan(ctx context.Context, t Transitions) (times []float64, states
 	}
 	ahead = make([][]law.Law, w.end-origin-1)
 	outlooks := map[int][]outlook{
-		origin: {{origin: origin, times: c.times[origin+1 : w.end], done: func(stop int, laws []law.Law) { ahead[stop] = laws }}},
+		origin: {{origin: origin, times: c.times[origin+1 : w.end], done: func(stop int, laws []law.Law) {
+			ahead[stop] = laws
+		}}},
 	}
-	return times, states, ahead, c.look(ctx, []window{w}, usualPaths, func(row int) []outlook { return outlooks[row] }, nil)
+	return times, states, ahead, c.look(ctx, []window{w}, usualPaths, func(row int) []outlook {
+		return outlooks[row]
+	}, nil)
 }

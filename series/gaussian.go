@@ -104,7 +104,8 @@ func (m *Model) given(measured []float64) gaussian {
 	var covariance mat.Dense
 	covariance.Mul(u.root, u.root.T())
 	for i, offset := range u.offset {
-		g.Mean = append(g.Mean, float32(offset+mat.Dot(u.slopes.ColView(i), mat.NewVecDense(m.measured, measured[:m.measured]))))
+		g.Mean = append(g.Mean,
+			float32(offset+mat.Dot(u.slopes.ColView(i), mat.NewVecDense(m.measured, measured[:m.measured]))))
 		for j := range i + 1 {
 			g.Covariance[graph.InTriangle(m.measured+i, m.measured+j)] = float32(covariance.At(i, j))
 		}

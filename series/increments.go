@@ -78,7 +78,8 @@ func (d *designer) measureMoves(c *course, measured int) error {
 	return nil
 }
 
-// slopes regress the moves between whole rows on the state, per unit of the data's time. They have a row for each state.
+// slopes regress the moves between whole rows on the state, per unit of the data's time. They have a row
+// for each state.
 func (c *course) slopes(measured int) *mat.Dense {
 	moments := secondMoments(2*measured, c.Len(), func(row int, out []float64) {
 		whole := !c.begins(row) && c.Measuring.Angles == nil && c.times[row]-c.times[row-1] <= c.Timing.LongGap

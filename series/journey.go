@@ -143,7 +143,13 @@ func (m *Model) alone(covariates data.Codes) *course {
 // at a draw from its own law, with the volatility at a draw from its long run.
 func (c *course) setOut(ctx context.Context, key uint64, first, count int, start func(path int) gaussian) *journey {
 	f := c.pathFrame()
-	j := &journey{course: c, ctx: ctx, key: key, paths: make([][]float32, len(c.Members)), ids: make([][]uint32, len(c.Members))}
+	j := &journey{
+		course: c,
+		ctx:    ctx,
+		key:    key,
+		paths:  make([][]float32, len(c.Members)),
+		ids:    make([][]uint32, len(c.Members)),
+	}
 	var root []float32
 	var of *float32
 	for path := first; path < first+count; path++ {
@@ -166,7 +172,8 @@ func (c *course) setOut(ctx context.Context, key uint64, first, count int, start
 			}
 			addLowerTimes(f.state.In(own), root, normals, 1)
 			for i := range f.level.In(own) {
-				deviation := mostVolatility * math.Tanh(float64(c.block(c.Members[member], volatilityShape).values[1])/mostVolatility)
+				deviation := mostVolatility *
+					math.Tanh(float64(c.block(c.Members[member], volatilityShape).values[1])/mostVolatility)
 				f.level.In(own)[i] = float32(deviation * rng.NormFloat64())
 			}
 		}
@@ -186,7 +193,8 @@ func addLowerTimes(sum, triangle, normals []float32, factor float32) {
 	}
 }
 
-// endsOf are the measured coordinates that one path from each start has after a time, with the covariates at their means.
+// endsOf are the measured coordinates that one path from each start has after a time, with the
+// covariates at their means.
 func (m *Model) endsOf(ctx context.Context, starts []gaussian, time float64) ([][]float32, error) {
 	const block = 256
 	ends := make([][]float32, len(starts))

@@ -35,7 +35,9 @@ func gappy(series, points int) *data.Table {
 	return datatest.Table(1, series*points, func(rng *rand.Rand) []float64 {
 		row++
 		time += 0.1 + 0.5*rng.Float64()
-		values := []float64{float64(row / points), time, rng.NormFloat64(), rng.NormFloat64(), rng.NormFloat64(), float64(rng.IntN(2))}
+		values := []float64{
+			float64(row / points), time, rng.NormFloat64(), rng.NormFloat64(), rng.NormFloat64(), float64(rng.IntN(2)),
+		}
 		for k := 2; k < 4; k++ {
 			if row%points > 0 && rng.IntN(4) == 0 {
 				values[k] = math.NaN()
@@ -94,7 +96,9 @@ func jointLaw(c *course) (mean *mat.VecDense, covariance *mat.Dense) {
 	a.Slice(0, n-1, 0, n-1).(*mat.Dense).Copy(w.Matrix(model.LinearWeight).T())
 	a.Slice(0, n-1, n-1, n).(*mat.Dense).Copy(w.Matrix(model.LinearBias).T())
 	root := mat.NewDense(n, n, nil)
-	eachOfTriangle(c.block(w.Values, model.NoiseRoot).values, n-1, func(i, j int, v *float32) { root.Set(i, j, float64(*v)) })
+	eachOfTriangle(c.block(w.Values, model.NoiseRoot).values, n-1, func(i, j int, v *float32) {
+		root.Set(i, j, float64(*v))
+	})
 	var noise mat.Dense
 	noise.Mul(root, root.T())
 
@@ -124,7 +128,8 @@ func TestALinearModelHasKalmansLikelihoodAndSmoother(t *testing.T) {
 	for _, p := range []Parts{
 		{Reversion: Coupled, Hidden: 1, MeasurementNoise: true},
 		{Reversion: Coupled, Hidden: 1},
-		{Reversion: Coupled, Hidden: 1, MeasurementNoise: true, Cubic: true}, // a zero cubic takes the way of sigma points
+		// a zero cubic takes the way of sigma points
+		{Reversion: Coupled, Hidden: 1, MeasurementNoise: true, Cubic: true},
 	} {
 		m, _ := withParts(table, family.Settings{}, p, 0.03)
 		clear(m.block(m.Members[0], model.CubicWeight).values)
@@ -169,7 +174,8 @@ func TestALinearModelHasKalmansLikelihoodAndSmoother(t *testing.T) {
 				wantVariance := covariance.At(place, place) - mat.Dot(gain, toAll.ColView(place))
 				gotMean, gotDeviation := law.Moments()
 				worstMean = max(worstMean, math.Abs(m.Targets[k].Standardise(gotMean)-wantMean))
-				worstDeviation = max(worstDeviation, math.Abs(gotDeviation/m.Targets[k].Scale-math.Sqrt(max(0, wantVariance))))
+				worstDeviation = max(worstDeviation,
+					math.Abs(gotDeviation/m.Targets[k].Scale-math.Sqrt(max(0, wantVariance))))
 			}
 		}
 		expect.Within(t, "error of the smoothed mean", worstMean, 0, 1e-4)
@@ -186,7 +192,8 @@ func TestEveryPartHasTheGradientOfFiniteDifferencesAndOfGorgonia(t *testing.T) {
 	s := family.Settings{Covariates: []string{"u"}, Impulse: []string{"dose"}, Angle: []string{"b"}, Width: 3}
 	m, c := withParts(gappy(8, 4), s, Parts{
 		Reversion: Coupled, Trend: true, Seasons: []Season{{Period: 3, Harmonics: 2}}, Hidden: 1, Levels: true,
-		MeasurementNoise: true, Volatility: true, Bursts: true, Interpolated: true, Cubic: true, CurvedNoise: true, Network: true,
+		MeasurementNoise: true, Volatility: true, Bursts: true, Interpolated: true, Cubic: true,
+		CurvedNoise: true, Network: true,
 	}, 1)
 	m.Architecture.Scheme = solver.Heun.Name
 	var packed family.Batch
@@ -205,14 +212,21 @@ func TestEveryPartHasTheGradientOfFiniteDifferencesAndOfGorgonia(t *testing.T) {
 			direction[p.Offset+i] = rng.NormFloat64()
 		}
 		slope := fd.Derivative(func(step float64) float64 {
-			return must(fast.Loss(floats.AddScaledTo(make([]float64, len(weights)), weights, step, direction), batch, nil))
+			return must(fast.Loss(floats.AddScaledTo(make([]float64, len(weights)), weights, step, direction), batch,
+				nil))
 		}, 0, &fd.Settings{Formula: fd.Central, Step: 1e-6})
-		if got := floats.Dot(gradient, direction); math.Abs(got-slope) > 1e-5*math.Abs(slope)+1e-7 || slope == 0 && p.Name != model.Brake {
+		if got := floats.Dot(gradient, direction); math.Abs(got-slope) > 1e-5*math.Abs(slope)+1e-7 ||
+			slope == 0 && p.Name != model.Brake {
 			t.Errorf("%s: slope %v, but central differences give %v", p.Name, got, slope)
 		}
 	}
 
-	m, c = withParts(gappy(8, 3), family.Settings{}, Parts{Reversion: Coupled, Volatility: true, Bursts: true, Cubic: true}, 1)
+	m, c = withParts(gappy(8, 3), family.Settings{}, Parts{
+		Reversion:  Coupled,
+		Volatility: true,
+		Bursts:     true,
+		Cubic:      true,
+	}, 1)
 	m.Architecture.Scheme = solver.Heun.Name
 	c.newPacker().pack(&packed, lanesOf(c.wholeSeries()[:2]))
 	var gradients [][]float64
@@ -228,7 +242,12 @@ func TestEveryPartHasTheGradientOfFiniteDifferencesAndOfGorgonia(t *testing.T) {
 }
 
 func TestASeriesHasTheSameLossAloneAndInABatch(t *testing.T) {
-	m, c := withParts(gappy(3, 30), family.Settings{}, Parts{Reversion: Coupled, Hidden: 1, Volatility: true, Network: true}, 0.2)
+	m, c := withParts(gappy(3, 30), family.Settings{}, Parts{
+		Reversion:  Coupled,
+		Hidden:     1,
+		Volatility: true,
+		Network:    true,
+	}, 0.2)
 	e := must(engine.New[float64](must(m.likelihood.Compiled()), engine.Options{}))
 	total := func(windows ...window) float64 {
 		var b family.Batch
@@ -254,7 +273,8 @@ func TestNoTrainingWindowOverlapsAHeldOutStretch(t *testing.T) {
 
 func TestMonthsKeepTheirDayOrTheirEnd(t *testing.T) {
 	for from, want := range map[string]string{
-		"2023-12-15": "2024-02-15", "2023-12-31": "2024-02-29", "2023-11-30": "2024-01-31", "1969-11-01 06:00": "1970-01-01 06:00:00",
+		"2023-12-15": "2024-02-15", "2023-12-31": "2024-02-29", "2023-11-30": "2024-01-31",
+		"1969-11-01 06:00": "1970-01-01 06:00:00",
 	} {
 		days, _, err := data.ParseTime(from)
 		if got := data.FormatDays(monthsLater(must(days, err), 2)); got != want {

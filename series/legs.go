@@ -83,7 +83,8 @@ func (f *legFrame) last(track []float32) []float32 { return track[len(track)-f.W
 type course struct {
 	*Model
 	*record
-	// seen has the standardised values of each row: those of the measured coordinates, or of all a read-out's components.
+	// seen has the standardised values of each row: those of the measured coordinates, or of all a
+	// read-out's components.
 	seen []float32
 	// turned has, for each row and angle, the whole turns since its last measurement, in the model's units.
 	turned []float32
@@ -202,7 +203,8 @@ func (c *course) covariatesAt(out []float32, row int, time float64) {
 			var change float64
 			for i := 0; i < len(weights) && f.Kind != data.Category; i++ {
 				if weights[i] != 0 {
-					change += weights[i] * (f.Standardise(c.covariates[j][first+i]) - f.Standardise(c.covariates[j][row]))
+					change += weights[i] *
+						(f.Standardise(c.covariates[j][first+i]) - f.Standardise(c.covariates[j][row]))
 				}
 			}
 			if !math.IsNaN(change) {
@@ -220,7 +222,8 @@ func (c *course) covariatesAt(out []float32, row int, time float64) {
 // reach is how many rows on each side a covariate is interpolated from. A straight line would damp one that moves fast.
 const reach = 3
 
-// lagrange gives the weights, from a first row on, of the polynomial through the rows about a gap, as far as those are about evenly spaced.
+// lagrange gives the weights, from a first row on, of the polynomial through the rows about a gap, as
+// far as those are about evenly spaced.
 func (r *record) lagrange(row int, time float64) (first int, weights [2 * reach]float64) {
 	gap := r.times[row+1] - r.times[row]
 	isEven := func(before int) bool {

@@ -46,7 +46,9 @@ var (
 		func(s family.Settings) string { return s.Volatility },
 	}
 	bursts = toggle{
-		"heavy tails", func(p *Parts) *bool { return &p.Bursts }, func(s family.Settings) string { return s.HeavyTails },
+		"heavy tails", func(p *Parts) *bool { return &p.Bursts }, func(s family.Settings) string {
+			return s.HeavyTails
+		},
 	}
 	cubic       = toggle{"a cubic drift", func(p *Parts) *bool { return &p.Cubic }, ifLinear}
 	curvedNoise = toggle{"noise that depends on the state", func(p *Parts) *bool { return &p.CurvedNoise }, ifLinear}
@@ -113,7 +115,7 @@ func (s *search) flip(t toggle, possible bool, hinted func(*survey) bool) move {
 	return func(c *candidate) []Parts {
 		p := c.Parts
 		there := t.of(&p)
-		if s.settled(t) != "" || !*there && !(possible && (hinted == nil || hinted(c.surveyed))) {
+		if s.settled(t) != "" || !*there && (!possible || hinted != nil && !hinted(c.surveyed)) {
 			return nil
 		}
 		*there = !*there
@@ -230,7 +232,8 @@ func (s *search) hiddenMove(most int) move {
 		}
 		p := c.Parts
 		// Beyond those of the linear model, one needs a reason.
-		hinted := p.Hidden < mostHiddenIfLinear && !p.nonlinear() && s.mayRemember(c.surveyed) || c.surveyed.areCorrelated()
+		hinted := p.Hidden < mostHiddenIfLinear && !p.nonlinear() && s.mayRemember(c.surveyed) ||
+			c.surveyed.areCorrelated()
 		if p.Hidden < most && s.base.measured < largest && hinted {
 			p.Hidden++
 			all = append(all, p)
@@ -278,7 +281,8 @@ func (s *search) cost(p Parts) (total float64) {
 	d := s.base.measured
 	n := d + p.Hidden
 	// Chance gives k weights a gain of k/2, with a spread of √(k/2), and they cost new rows k/2 again. In a long
-	// record, a part must also be worth a little to each row, as no model is exactly right, and more if it makes the model slow.
+	// record, a part must also be worth a little to each row, as no model is exactly right, and more if
+	// it makes the model slow.
 	weights := func(k int) float64 { return float64(k) + 2*math.Sqrt(float64(k)) + 2 }
 	rows := float64(min(s.rows, sampleRows))
 	const perRow, perRowIfCostly = 2e-4, 5e-3

@@ -50,7 +50,12 @@ func (c *course) newObjective(lanes []lane) *objective {
 }
 
 func engineBatch(b family.Batch) engine.Batch[float32] {
-	return engine.Batch[float32]{Inputs: b.Inputs, Paths: 1, Steps: b.Turns, Tracks: engine.Tracks[float32]{Inputs: b.Track}}
+	return engine.Batch[float32]{
+		Inputs: b.Inputs,
+		Paths:  1,
+		Steps:  b.Turns,
+		Tracks: engine.Tracks[float32]{Inputs: b.Track},
+	}
 }
 
 func (o *objective) lanesIn(b family.Batch) int { return len(b.Inputs) / o.beliefFrame().Width }

@@ -44,7 +44,8 @@ type forecaster struct {
 	ctx     context.Context
 	frame   findingFrame
 	waiting []outlook
-	// pairs counts those of each member. normals has, for each pair, those of the state, of the bias, and of the volatility.
+	// pairs counts those of each member. normals has, for each pair, those of the state, of the bias,
+	// and of the volatility.
 	pairs   int
 	normals []float32
 	ids     []uint32
@@ -235,7 +236,9 @@ var gaussianShape = func() []float64 {
 
 // look runs the filter over some windows, and answers the outlooks that each row is the origin of.
 // It hands every row's findings to visit first, unless that is nil.
-func (c *course) look(ctx context.Context, windows []window, paths int, from func(row int) []outlook, visit visitor) error {
+func (c *course) look(
+	ctx context.Context, windows []window, paths int, from func(row int) []outlook, visit visitor,
+) error {
 	f := c.newForecaster(ctx, paths)
 	done := 0
 	ask := func(w window, row int, findings [][]float32) error {

@@ -43,16 +43,19 @@ func TestKinds(t *testing.T) {
 func TestSettingsSettleTheParts(t *testing.T) {
 	s := states("x")
 	s.Parts = family.Parts{
-		Hidden: new(1), Period: []float64{10}, MeasurementNoise: family.On, Volatility: family.On, Nonlinear: family.Off,
+		Hidden: new(1), Period: []float64{10}, MeasurementNoise: family.On, Volatility: family.On,
+		Nonlinear: family.Off,
 	}
 	got := fit(t, datatest.Kinds[0].Sample(1, 300), s).Structure()
-	if got.Hidden != 1 || !slices.Equal(got.Periods, s.Period) || got.MeasurementNoise["x"] == 0 || !got.Volatility || got.Nonlinear {
+	if got.Hidden != 1 || !slices.Equal(got.Periods, s.Period) || got.MeasurementNoise["x"] == 0 || !got.Volatility ||
+		got.Nonlinear {
 		t.Errorf("the structure is %+v", got)
 	}
 
 	s.Parts = family.Parts{Hidden: new(0), Period: []float64{0}, Nonlinear: family.Off}
 	m := fit(t, datatest.Kinds[4].Sample(1, 1000), s)
-	if faults := must(analysis.CheckModel(t.Context(), m.Model)).Faults; !strings.Contains(fmt.Sprint(faults), "as with a season") {
+	if faults := must(analysis.CheckModel(t.Context(), m.Model)).Faults; !strings.Contains(fmt.Sprint(faults),
+		"as with a season") {
 		t.Errorf("without its season, the faults are %q", faults)
 	}
 }
@@ -83,7 +86,9 @@ func TestTheSearchResumesWithTheSameBits(t *testing.T) {
 			break
 		}
 	}
-	checkpoint := func(o train.Options) []byte { return must(os.ReadFile(filepath.Join(o.Dir, checkpoints.Checkpoint))) }
+	checkpoint := func(o train.Options) []byte {
+		return must(os.ReadFile(filepath.Join(o.Dir, checkpoints.Checkpoint)))
+	}
 	if stops < 2 || !bytes.Equal(checkpoint(whole), checkpoint(broken)) {
 		t.Errorf("after %d stops, the checkpoint differs", stops)
 	}
@@ -153,7 +158,12 @@ func TestPredictUsesEarlierRowsOnlyIfTheyHaveTimes(t *testing.T) {
 	expect.Within(t, "alone", alone, -0.05, 0.05)
 	expect.Within(t, "ratio of the deviations", unsure/sure, 2, 4)
 	var ends []float64
-	must(0, m.Simulate(t.Context(), predict.Simulation{From: []float64{0}, Horizon: 1, Every: 1, Paths: 2000}, func(f predict.Future) error {
+	must(0, m.Simulate(t.Context(), predict.Simulation{
+		From:    []float64{0},
+		Horizon: 1,
+		Every:   1,
+		Paths:   2000,
+	}, func(f predict.Future) error {
 		ends = append(ends, f.States[1]*f.States[1])
 		return nil
 	}))
@@ -174,10 +184,12 @@ func TestReplicatesAreMeasurementsAndMixedSeriesAreRefused(t *testing.T) {
 	for time := range 400 {
 		one = 0.9*one + rng.NormFloat64()
 		other = 0.9*other + rng.NormFloat64()
-		replicates += fmt.Sprintf("%d,%.4f\n%[1]d,%.4[3]f\n", time, one+0.5*rng.NormFloat64(), one+0.5*rng.NormFloat64())
+		replicates += fmt.Sprintf("%d,%.4f\n%[1]d,%.4[3]f\n", time, one+0.5*rng.NormFloat64(),
+			one+0.5*rng.NormFloat64())
 		mixed += fmt.Sprintf("%d,%.4f\n%[1]d,%.4[3]f\n", time, one, other)
 	}
-	expect.Within(t, "measurement noise", fit(t, parse(replicates), states("x")).Structure().MeasurementNoise["x"], 0.45, 0.55)
+	expect.Within(t, "measurement noise",
+		fit(t, parse(replicates), states("x")).Structure().MeasurementNoise["x"], 0.45, 0.55)
 	_, err := train.Fit(t.Context(), parse(mixed), states("x"), train.Options{})
 	expect.Refused(t, err, "line 3 has the same time as line 2")
 }
@@ -197,7 +209,8 @@ func TestEveryObservedCellIsUsed(t *testing.T) {
 	slope, noise := slopeAndNoise(m, 1)
 	expect.Within(t, "θ", -slope, 0.75, 1.25)
 	expect.Within(t, "σ", noise, 0.46, 0.54)
-	expect.Within(t, "checked rows", float64(must(analysis.Analyze(m.Model, analysis.Request{})).Check.Transitions), 2999, 2999)
+	expect.Within(t, "checked rows", float64(must(analysis.Analyze(m.Model, analysis.Request{})).Check.Transitions),
+		2999, 2999)
 }
 
 func TestManyColumnsAreReadOutFromAFew(t *testing.T) {

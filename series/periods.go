@@ -52,7 +52,8 @@ func (r *residuals) sameCycle(a, b float64) bool {
 	return math.Abs(a-b)*(r.Timing.Last-r.Timing.First) < 1
 }
 
-// seasons proposes new ones: those of the calendar that the residuals hint at, or else a sharp line of their periodogram.
+// seasons proposes new ones: those of the calendar that the residuals hint at, or else a sharp line of
+// their periodogram.
 func (r *residuals) seasons(known []Season) (proposed []Season) {
 	t := &r.Timing
 	isKnown := func(period float64) bool {
@@ -99,7 +100,7 @@ func (s Season) joining(others []Season) (all []Season) {
 // lines are the frequencies whose power stands out from that around them, the strongest first.
 // The broad peak of a cycle that drifts does not: that is for a hidden state.
 func (r *residuals) lines() (frequencies []float64) {
-	const mostPoints, around, looked = 1 << 20, 24, 8
+	const mostPoints, around, looked, beyond = 1 << 20, 24, 8, 4
 	t := &r.Timing
 	points := int((t.Last-t.First)/t.Gap) + 2
 	if points > mostPoints || points < 4*leastCycles {
@@ -133,7 +134,7 @@ func (r *residuals) lines() (frequencies []float64) {
 				background = max(background, slices.Sorted(slices.Values(side))[len(side)/2]/math.Ln2)
 			}
 		}
-		if rest[peak] > background*(math.Log(float64(points))+1)/math.Sqrt(float64(len(r.scores))) {
+		if rest[peak] > background*(math.Log(float64(points))+beyond)/math.Sqrt(float64(len(r.scores))) {
 			frequencies = append(frequencies, float64(peak)/float64(size)/t.Gap)
 		}
 		clear(rest[max(0, peak-2*perBin):min(len(rest), peak+2*perBin)])

@@ -22,7 +22,8 @@ func (m *Model) Queries(t *data.Table, r family.Request) (rows *family.Rows, err
 	} else if rows, t, err = starts(m.Core, t); err == nil {
 		rows.Own[impulseColumns], err = m.Measuring.Impulses.Codes(t)
 		if m.parts.remembers() || m.parts.Seasons != nil || m.parts.Trend {
-			const format = "%s lacks the times or the ids of training, so each row is forecast without its past or its season"
+			const format = "%s lacks the times or the ids of training, so each row is forecast without its past " +
+				"or its season"
 			m.TellOnce("alone", format, t.Source)
 		}
 	}
@@ -93,7 +94,8 @@ func (m *Model) queried(rows *family.Rows, timed bool) *record {
 			continue
 		}
 		again := func(column []float64) bool { return !math.IsNaN(column[row] + column[row-1]) }
-		if t.Time[row]-t.Time[row-1] <= instant*m.Timing.Gap && !m.Measuring.Replicated && slices.ContainsFunc(t.From, again) {
+		if t.Time[row]-t.Time[row-1] <= instant*m.Timing.Gap && !m.Measuring.Replicated &&
+			slices.ContainsFunc(t.From, again) {
 			series[row]++
 		}
 	}
@@ -104,7 +106,9 @@ func (m *Model) queried(rows *family.Rows, timed bool) *record {
 	return newRecord(rows, timed)
 }
 
-func (m *Model) predictEach(ctx context.Context, r *record, request family.Request, visit func(int, family.Prediction)) error {
+func (m *Model) predictEach(
+	ctx context.Context, r *record, request family.Request, visit func(int, family.Prediction),
+) error {
 	c := m.courseOf(r)
 	c.steps = request.Steps
 	gaps := single(r.rows, gapColumn)

@@ -128,7 +128,8 @@ func (r *residuals) hints(statistic func(k int) float64) bool {
 	all := r.each(statistic)
 	const lenience = 1
 	together := floats.Sum(all) / math.Sqrt(float64(len(all)))
-	return floats.Max(all) > beyondChance(len(all))-lenience+0.3*math.Log(float64(len(all))) || together > beyondChance(1)
+	return floats.Max(all) > beyondChance(len(all))-lenience+0.3*math.Log(float64(len(all))) ||
+		together > beyondChance(1)
 }
 
 func (r *residuals) haveClusters() bool {

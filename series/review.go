@@ -17,7 +17,8 @@ func (r *residuals) review() family.Review {
 	for k := range r.scores {
 		v.Residuals = append(v.Residuals, r.reviewOf(k))
 		if odd := r.outlying(k); odd != nil {
-			v.Odd = append(v.Odd, fmt.Sprintf("%s: %s lies far outside its forecast.", r.record.lines(odd), r.CoordinateName(k)))
+			v.Odd = append(v.Odd,
+				fmt.Sprintf("%s: %s lies far outside its forecast.", r.record.lines(odd), r.CoordinateName(k)))
 		}
 	}
 	const mostNamed = 8
@@ -44,20 +45,24 @@ func (r *residuals) reviewOf(k int) family.Residuals {
 			own.Faults = append(own.Faults, fmt.Sprintf(format, args...))
 		}
 	}
-	fault(estimate{math.Abs(own.Mean), 1 / math.Sqrt(n)}, 1, 0.1, "Their mean is %.2f, not 0: the drift is off here.", own.Mean)
+	fault(estimate{math.Abs(own.Mean), 1 / math.Sqrt(n)}, 1, 0.1, "Their mean is %.2f, not 0: the drift is off here.",
+		own.Mean)
 	spread := estimate{own.Deviation - 1, 1 / math.Sqrt(2*n)}
 	fault(spread, 1, 0.1, "Their spread is %.2f, not 1: the data are noisier than the model.", own.Deviation)
 	fault(spread, -1, 0.1, "Their spread is %.2f, not 1: the data are calmer than the model.", own.Deviation)
 	fault(kurtosis, 1, 1, "Their tails are heavy (excess kurtosis %.1f): jumps, or outliers.", kurtosis.value)
 	fault(next, -1, 0.06, "Each tends to undo the last (correlation %.2f), as with measurement noise.", next.value)
-	fault(next, 1, 0.06, "Each tends to repeat the last (correlation %.2f), as with a hidden state or smoothed data.", next.value)
+	fault(next, 1, 0.06, "Each tends to repeat the last (correlation %.2f), as with a hidden state or smoothed data.",
+		next.value)
 	lag, later := r.strongestLag(k)
 	fault(later, 1, 0.1, "They are correlated %d rows apart (by %.2f), as with a season or a cycle.", lag, later.value)
 	clusters := r.clustering(k)
 	fault(clusters, 1, 0.1, "Large ones come together (correlation %.2f), as with volatility.", clusters.value)
 	byGap := r.correlation(r.size(k, 0), r.logGap)
-	fault(byGap, 1, 0.06, "They grow with the gap (correlation %.2f): over long gaps the model is too sure.", byGap.value)
-	fault(byGap, -1, 0.06, "They shrink with the gap (correlation %.2f): over short gaps the model is too sure.", byGap.value)
+	fault(byGap, 1, 0.06, "They grow with the gap (correlation %.2f): over long gaps the model is too sure.",
+		byGap.value)
+	fault(byGap, -1, 0.06, "They shrink with the gap (correlation %.2f): over short gaps the model is too sure.",
+		byGap.value)
 	return own
 }
 
@@ -95,7 +100,8 @@ func (r *residuals) across() []string {
 			}
 			e := sample.correlation(r.score(first, 1), r.score(second, 0))
 			if size := math.Abs(e.value); size > max(strongest, matters, beyondChance(d*d)*e.chance) {
-				const format = "The residual of %s foretells the next of %s (correlation %.2f): the model misses a link between them."
+				const format = "The residual of %s foretells the next of %s (correlation %.2f): " +
+					"the model misses a link between them."
 				fault = []string{fmt.Sprintf(format, r.CoordinateName(first), r.CoordinateName(second), e.value)}
 				strongest = size
 			}

@@ -21,7 +21,7 @@ import (
 // backtest says which rows to score, and from which row to forecast each.
 type backtest struct {
 	windows []window
-	// scored lists the rows, and origins has that of each.
+	// scored lists the rows, rising, and origins has that of each.
 	scored, origins []int
 	// oneStep is set if each origin is the row before, so that the filter has the joint density.
 	oneStep bool
@@ -82,7 +82,8 @@ func (c *course) backtestFor(r family.Request) (b backtest, err error) {
 			case r.Given > 0:
 				origin = w.first + min(r.Given, w.end) - 1
 			case r.Horizon > 0:
-				for origin+1 < row && c.times[origin+1] <= c.times[row]-r.Horizon+tolerance*min(c.Timing.Gap, r.Horizon) {
+				for origin+1 < row &&
+					c.times[origin+1] <= c.times[row]-r.Horizon+tolerance*min(c.Timing.Gap, r.Horizon) {
 					origin++
 				}
 			default:
@@ -95,7 +96,8 @@ func (c *course) backtestFor(r family.Request) (b backtest, err error) {
 		}
 	}
 	if b.scored == nil {
-		return b, fmt.Errorf("%s has no observation to score: none has enough earlier rows, or lies late enough", c.rows.Source())
+		return b, fmt.Errorf("%s has no observation to score: none has enough earlier rows, or lies late enough",
+			c.rows.Source())
 	}
 	return b, nil
 }
@@ -150,7 +152,10 @@ func (m *Model) randomWalk() (*Model, error) {
 	bare.Inputs = nil
 	bare.Measuring.Impulses = nil
 	bare.Measuring.Varying = nil
-	walk, err := bare.plain(model.Linear, design{Scheme: solver.Heun.Name, MaxStep: math.MaxFloat32}, m.walkScales(), nil)
+	walk, err := bare.plain(model.Linear, design{
+		Scheme:  solver.Heun.Name,
+		MaxStep: math.MaxFloat32,
+	}, m.walkScales(), nil)
 	if err == nil {
 		walk.Members = [][]float32{walk.walkWeights()}
 	}
@@ -160,27 +165,50 @@ func (m *Model) randomWalk() (*Model, error) {
 func (m *Model) walkScales() model.Scales {
 	features := m.measured + len(m.Measuring.Angles)
 	return model.Scales{
-		TimeUnit: m.Architecture.Scales.TimeUnit, Middle: make([]float64, features), Reach: slices.Repeat([]float64{1}, features),
+		TimeUnit: m.Architecture.Scales.TimeUnit, Middle: make([]float64,
+			features), Reach: slices.Repeat([]float64{1}, features),
 	}
+}
+
+// isGaussian reports whether the filter has the whole law of each column at the next row.
+func (m *Model) isGaussian() bool {
+	p := m.parts
+	constantNoise := !p.nonlinear() && !p.Volatility && !p.Bursts && m.Options.Custom.Diffusion == nil
+	return m.isLinear() && constantNoise && m.Measuring.Readout == nil && len(m.Members) == 1
+}
+
+func (m *Model) gaussianLaws(f *findingFrame, findings []float32) (laws []law.Law) {
+	for k, state := range m.Targets {
+		s := law.Summary{Mean: float64(f.expected.In(findings)[k]), Shape: []float64{0}}
+		laws = append(laws, s.Law(0, math.Sqrt(float64(f.old.In(findings)[k])), 0, state, nil))
+	}
+	return laws
+}
+
+// outlooks has one for each origin. The rows that share it follow each other, and share its paths.
+func (b backtest) outlooks(r *record, mark func(i int, laws []law.Law)) map[int]outlook {
+	all := map[int]outlook{}
+	for i, origin := range b.origins {
+		o, begun := all[origin]
+		if !begun {
+			o = outlook{origin: origin, done: func(stop int, laws []law.Law) { mark(i+stop, laws) }}
+		}
+		o.times = append(o.times, r.times[b.scored[i]])
+		all[origin] = o
+	}
+	return all
 }
 
 func (c *course) score(ctx context.Context, b backtest, reviews bool) (*family.Scores, error) {
 	observed := c.states.Select(b.scored)
 	sheet := family.NewSheet(&family.Rows{Targets: observed, Line: make([]float64, len(b.scored))})
-	// The rows that share an origin follow each other, and share its paths.
-	outlooks := map[int]outlook{}
-	place := map[int]int{}
-	for i, origin := range b.origins {
-		o, begun := outlooks[origin]
-		if !begun {
-			o = outlook{origin: origin, done: func(stop int, laws []law.Law) {
-				c.turnTowards(laws, observed, i+stop)
-				sheet.Mark(i+stop, family.Prediction{Laws: laws})
-			}}
-		}
-		o.times = append(o.times, c.times[b.scored[i]])
-		outlooks[origin] = o
-		place[b.scored[i]] = i
+	mark := func(i int, laws []law.Law) {
+		c.turnTowards(laws, observed, i)
+		sheet.Mark(i, family.Prediction{Laws: laws})
+	}
+	var outlooks map[int]outlook
+	if !b.oneStep || !c.isGaussian() {
+		outlooks = b.outlooks(c.record, mark)
 	}
 
 	f := c.findingFrame(false)
@@ -190,9 +218,12 @@ func (c *course) score(ctx context.Context, b backtest, reviews bool) (*family.S
 	var current window
 	visit := func(w window, row int, findings [][]float32) error {
 		current = w
-		if _, scored := place[row]; scored && row >= w.scored {
+		if i, scored := slices.BinarySearch(b.scored, row); scored && row >= w.scored {
 			found.mark(&f, row, findings)
 			joint += f.mixedLogLikelihood(findings) + c.logJacobian(row)
+			if outlooks == nil {
+				mark(i, c.gaussianLaws(&f, findings[0]))
+			}
 		}
 		return nil
 	}

@@ -167,7 +167,9 @@ func (s *search) walk() *candidate {
 func (s *search) fit(d design, parent, rival *candidate) *candidate {
 	choice := s.base.Choice
 	d.Whole = s.whole
-	if at := slices.IndexFunc(choice.Tried, func(c *candidate) bool { return reflect.DeepEqual(c.design, d) }); at >= 0 {
+	if at := slices.IndexFunc(choice.Tried, func(c *candidate) bool {
+		return reflect.DeepEqual(c.design, d)
+	}); at >= 0 {
 		choice.met = max(choice.met, at+1)
 		return choice.Tried[at]
 	}
@@ -320,7 +322,8 @@ func (s *search) stepsFor(c *candidate) design {
 	return d
 }
 
-// resolved fits a candidate again with a better scheme or shorter steps, while its drift is too fast for those that it has.
+// resolved fits a candidate again with a better scheme or shorter steps, while its drift is too fast for
+// those that it has.
 func (s *search) resolved(c *candidate) *candidate {
 	for c.Loss < failed && s.err == nil {
 		d := s.stepsFor(c)

@@ -71,7 +71,12 @@ func (m *Model) newSimulation(s Simulation) (*simulation, error) {
 		return nil, err
 	}
 	values = m.Measuring.Readout.project(values)
-	own := &simulation{Simulation: s, course: m.alone(covariates), start: m.given(values), seen: graph.Convert[float32](values)}
+	own := &simulation{
+		Simulation: s,
+		course:     m.alone(covariates),
+		start:      m.given(values),
+		seen:       graph.Convert[float32](values),
+	}
 	own.timed = true
 	own.intervals, _ = solver.Grid(s.Horizon, s.Every)
 	return own, nil

@@ -34,12 +34,14 @@ func (m *Model) Coordinates(columns []float64) []float64 {
 func (m *Model) Columns(x []float64) []float64 {
 	columns := make([]float64, len(m.Targets))
 	for k := range columns {
-		columns[k] = m.Restore(k, mat.Dot(mat.NewVecDense(m.measured, m.loadings(k)), mat.NewVecDense(m.measured, x[:m.measured])))
+		columns[k] = m.Restore(k,
+			mat.Dot(mat.NewVecDense(m.measured, m.loadings(k)), mat.NewVecDense(m.measured, x[:m.measured])))
 	}
 	return columns
 }
 
-// Spans reports whether the measured coordinates of a state lie within the range of the data. It first moves each angle into its range.
+// Spans reports whether the measured coordinates of a state lie within the range of the data. It first
+// moves each angle into its range.
 func (m *Model) Spans(x []float64) bool {
 	inside := true
 	for j := range m.measured {
@@ -78,10 +80,12 @@ func (m *Model) Moves(ctx context.Context, t Transitions, member int) (moves []M
 		}
 		move := Move{
 			From: graph.Convert[float64](before[:m.moving]), To: graph.Convert[float64](last[:m.moving]),
-			Covariates: make([]float32, m.Equation.Covariates), Time: m.elapsed(c.times[row-1], c.times[row], true), Line: c.line(row - 1),
+			Covariates: make([]float32, m.Equation.Covariates), Time: m.elapsed(c.times[row-1], c.times[row],
+				true), Line: c.line(row - 1),
 		}
 		for _, a := range m.Measuring.Angles {
-			move.To[a.Coordinate] = move.From[a.Coordinate] + math.Remainder(move.To[a.Coordinate]-move.From[a.Coordinate], a.turn())
+			move.To[a.Coordinate] = move.From[a.Coordinate] +
+				math.Remainder(move.To[a.Coordinate]-move.From[a.Coordinate], a.turn())
 		}
 		c.covariatesAt(move.Covariates, row-1, (c.times[row-1]+c.times[row])/2)
 		copy(move.Covariates[len(move.Covariates)-m.levels:], last[m.moving:])

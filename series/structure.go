@@ -12,7 +12,8 @@ import (
 
 // Structure is what a model is made of, in the data's units.
 type Structure struct {
-	// MeasurementNoise has the standard deviation for each state, which is 0 without that part. On a log scale it is a share.
+	// MeasurementNoise has the standard deviation for each state, which is 0 without that part. On a log
+	// scale it is a share.
 	MeasurementNoise map[string]float64 `json:"measurement_noise"`
 	Hidden           int                `json:"hidden"`
 	Volatility       bool               `json:"volatility"`
@@ -139,7 +140,8 @@ func (m *Model) meanings(s *Structure) map[string]string {
 		all[volatility.name] = fmt.Sprintf("Volatility: calm and wild stretches that last for about %.3g", lasts)
 	}
 	for _, season := range p.Seasons {
-		all[season.name()] = fmt.Sprintf("A season of period %.6g, with %d harmonic(s)", season.Period, season.Harmonics)
+		all[season.name()] = fmt.Sprintf("A season of period %.6g, with %d harmonic(s)",
+			season.Period, season.Harmonics)
 	}
 	return all
 }
@@ -183,7 +185,8 @@ func (m *Model) reasons(s *Structure) (reasons []string) {
 		failed = append(slices.Clone(failed), "neural networks")
 	}
 	if len(failed) > 0 {
-		say("Good at the next row, but not on held-out rows or far ahead, and so left out: %s.", strings.Join(failed, ", "))
+		say("Good at the next row, but not on held-out rows or far ahead, and so left out: %s.",
+			strings.Join(failed, ", "))
 	}
 	if len(declined) > 0 {
 		say("Tried, and not worth their weights: %s.", strings.Join(declined, ", "))

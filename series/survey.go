@@ -110,7 +110,8 @@ func (s *survey) scales(m *Model, cubic bool) model.Scales {
 	return scales
 }
 
-// cubicBasis turns the monomials into features that are uncorrelated over the data, with each other and with the linear part.
+// cubicBasis turns the monomials into features that are uncorrelated over the data, with each other and
+// with the linear part.
 func (s *survey) cubicBasis(sight model.Sight) []float64 {
 	d := len(s.low)
 	terms := model.Monomials(d)
@@ -146,7 +147,8 @@ func eigenvalues(m mat.Matrix) []complex128 {
 	return eigen.Values(nil)
 }
 
-// fastestRate is the size of the drift's largest eigenvalue, per unit of the data's time, at most of the surveyed states.
+// fastestRate is the size of the drift's largest eigenvalue, per unit of the data's time, at most of the
+// surveyed states.
 func (m *Model) fastestRate(s *survey) (float64, error) {
 	const probes, nudge = 32, 0.05
 	n := m.moving
@@ -173,7 +175,9 @@ func (m *Model) fastestRate(s *survey) (float64, error) {
 	for i := range rates {
 		own := drifts[i*n*(n+1):]
 		jacobian := mat.NewDense(n, n, nil)
-		jacobian.Apply(func(j, k int, _ float64) float64 { return float64(own[(j+1)*n+k]-own[k]) / (nudge * s.Spread[j]) }, jacobian)
+		jacobian.Apply(func(j, k int, _ float64) float64 {
+			return float64(own[(j+1)*n+k]-own[k]) / (nudge * s.Spread[j])
+		}, jacobian)
 		for _, value := range eigenvalues(jacobian) {
 			rates[i] = max(rates[i], math.Hypot(real(value), imag(value)))
 		}

@@ -35,7 +35,9 @@ func (t Transitions) leadsOn(i int) bool {
 
 // Whole copies the transitions that take time and miss no state.
 func (t Transitions) Whole() Transitions {
-	return TransitionsOf(t.Where(func(i int) bool { return t.Gap[i] > 0 && t.From.Complete(i) && t.Targets.Complete(i) }))
+	return TransitionsOf(t.Where(func(i int) bool {
+		return t.Gap[i] > 0 && t.From.Complete(i) && t.Targets.Complete(i)
+	}))
 }
 
 // starts finds each row's state and covariates. It also returns the table as the model reads it.

@@ -6,7 +6,8 @@ import (
 	"github.com/nsde/nsde/graph"
 )
 
-// Belief is a Gaussian law of the state, and one of the volatility. Symmetric matrices are given by their lower triangles.
+// Belief is a Gaussian law of the state, and one of the volatility. Symmetric matrices are given by
+// their lower triangles.
 type Belief struct {
 	Mean, Covariance *graph.Node
 	// Level and Doubt are the mean and the variance of the volatility.

@@ -32,7 +32,8 @@ func (s StateSpace) Normals() (state, scale int) {
 	return state, scale
 }
 
-// Advance takes a path through a leg, by the steps that [StateSpace.Predict] takes. Where fresh is above 0, a new burst begins.
+// Advance takes a path through a leg, by the steps that [StateSpace.Predict] takes. Where fresh is above
+// 0, a new burst begins.
 func (s StateSpace) Advance(p Path, leg Leg, fresh, stateNormals, scaleNormals *graph.Node) Path {
 	g := s.Graph
 	logScale := g.Constant(0)

@@ -109,11 +109,6 @@ func neural(dim int, noise string) model.Equation {
 	return model.Equation{Dim: dim, Drift: model.Network{MLP: net, Name: "drift", Dim: dim}, Noise: spec.NewNoise(1)}
 }
 
-func decay(sigma float64) model.Equation {
-	noise := func(g *graph.Graph, _ node) node { return g.Constant(sigma) }
-	return model.Equation{Dim: 1, Drift: model.GivenDrift{Field: times(-1)}, Noise: model.GivenNoise{Field: noise}}
-}
-
 func forward(t *testing.T, r graph.Rollout, b engine.Batch[float64], threads int) []float64 {
 	t.Helper()
 	layout := new(graph.Layout)

@@ -6,7 +6,8 @@ import (
 	"github.com/nsde/nsde/graph"
 )
 
-// ScaleNodes and ScaleWeights are the Gauss–Hermite rule of a standard normal, over which the noise's scale is averaged.
+// ScaleNodes and ScaleWeights are the Gauss–Hermite rule of a standard normal, over which the noise's
+// scale is averaged.
 var (
 	ScaleNodes = []float64{
 		-3.750439717725742, -2.366759410734541, -1.154405394739968, 0,
@@ -149,7 +150,8 @@ func (s StateSpace) mixScales(u *Update, there, miss *graph.Node) (shift *graph.
 }
 
 // Smooth is a step of Rauch, Tung and Striebel's backward pass. It gives the belief at the start of a leg given all
-// measurements, from the filter's beliefs at its start and before the measurement at its end, and from the later result.
+// measurements, from the filter's beliefs at its start and before the measurement at its end, and from
+// the later result.
 func Smooth(g *graph.Graph, start, end Belief, slope graph.Matrix, later Belief) Belief {
 	_, inverse := g.Cholesky(end.Covariance)
 	gain := g.Product(g.Product(g.Product(graph.Symmetric(start.Covariance), slope.T()), inverse.T()), inverse)

@@ -40,7 +40,8 @@ func stillOpens(t *testing.T, dir string, table *data.Table) {
 	kept := loaded.Sample
 	must(0, loaded.UseData(table))
 	heldOtherRows := loaded.Clock != nil && loaded.CellsAsStored
-	if kept != nil && !heldOtherRows && string(must(kept.File().Encode())) != string(must(loaded.Sample.File().Encode())) {
+	if kept != nil && !heldOtherRows &&
+		string(must(kept.File().Encode())) != string(must(loaded.Sample.File().Encode())) {
 		t.Errorf("%s: the sample from the data is not the one that the run keeps", dir)
 	}
 

@@ -136,7 +136,7 @@ func (r *run) train(ctx context.Context) error {
 	if len(r.History) == 0 {
 		err = r.check(ctx, 0)
 	}
-	for err == nil && r.checked() < r.updates() && r.Stale < cmp.Or(r.Patience, patience) {
+	for err == nil && r.checked() < r.updates() && r.Stale < r.patience() {
 		next := min(r.updates(), r.checked()+(r.updates()+checks-1)/checks)
 		next = max(next, r.furthest()) // a longer schedule, since taken back, may have gone past it
 		var reached bool
@@ -167,6 +167,14 @@ func (r *run) train(ctx context.Context) error {
 	}
 	// Twice, so that the previous checkpoint, which stands in for a damaged one, is the finished model too.
 	return cmp.Or(r.save(), r.save())
+}
+
+// patience is halved while nothing has improved on a start that is a model already.
+func (r *run) patience() int {
+	if r.BestUpdate == 0 && r.model.StartsFitted {
+		return cmp.Or(r.Patience, patience) / 2
+	}
+	return cmp.Or(r.Patience, patience)
 }
 
 // advance takes the members towards an update for a short while, and reports whether all are there.

@@ -114,7 +114,9 @@ func finite(x float64) bool { return !math.IsNaN(x) && !math.IsInf(x, 0) }
 const heldOutNumbers = 1 << 20
 
 // heldOutLoss scores some weights, with the same noise every time.
-func (m *member) heldOutLoss(ctx context.Context, e engine.Engine[float32], weights []float32) (mean float64, err error) {
+func (m *member) heldOutLoss(
+	ctx context.Context, e engine.Engine[float32], weights []float32,
+) (mean float64, err error) {
 	t := m.task
 	if t.Sequences != nil {
 		return t.Sequences.HeldOutLoss(ctx, weights)

@@ -141,7 +141,8 @@ func TestTheSearchStopsAndResumes(t *testing.T) {
 	s.run(fit + "whole")
 	c := s.startAndAwaitSave(fit + "run")
 	must(0, c.Process.Signal(syscall.SIGTERM))
-	if err := c.Wait(); c.ProcessState.ExitCode() != 143 || !strings.Contains(s.read("run/checkpoint.safetensors"), `choice\":{`) ||
+	if err := c.Wait(); c.ProcessState.ExitCode() != 143 ||
+		!strings.Contains(s.read("run/checkpoint.safetensors"), `choice\":{`) ||
 		strings.Contains(s.read("run/checkpoint.safetensors"), "chosen") {
 		t.Fatalf("it did not stop within the search: %v\n%s", err, c.Stderr)
 	}

@@ -28,7 +28,7 @@ type commands struct {
 	Resume   resumeCommand   `cmd:"" help:"Go on with a run, or train it further."`
 	Predict  predictCommand  `cmd:"" help:"Predict each row of a file, with intervals."`
 	Forecast forecastCommand `cmd:"" help:"Forecast each series of a file from its end, with intervals."`
-	Smooth   smoothCommand   `cmd:"" help:"Estimate the true state at each row of a series, also where cells are empty."`
+	Smooth   smoothCommand   `cmd:"" help:"Estimate the true state at each row of a series, and fill gaps."`
 	Eval     evalCommand     `cmd:"" help:"Score a model on labelled rows, or by a backtest on a series."`
 	Compare  compareCommand  `cmd:"" help:"Compare the SDE with an ODE, a ResNet, a shallow net and a linear model."`
 	Analyze  analyzeCommand  `cmd:"" help:"Bound the minimum action and the Maurey error of a model."`

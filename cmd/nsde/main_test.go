@@ -57,11 +57,6 @@ func (s shell) write(name, text string) {
 }
 func (s shell) read(name string) string { return string(must(os.ReadFile(filepath.Join(s.dir, name)))) }
 
-func (s shell) exists(name string) bool {
-	_, err := os.Stat(filepath.Join(s.dir, name))
-	return err == nil
-}
-
 func (s shell) rename(from, to string) {
 	must(0, os.Rename(filepath.Join(s.dir, from), filepath.Join(s.dir, to)))
 }
@@ -229,7 +224,8 @@ func TestForecastSmoothAndBacktest(t *testing.T) {
 	s.keys("fit shops.csv --state x --time day --id shop --epochs 5 --out run", "structure.measurement_noise.x",
 		"structure.hidden", "structure.volatility", "structure.periods", "structure.nonlinear", "structure.stationary")
 	const header = "id,time,x_mean,x_std,x_q0.05,x_q0.95"
-	if rows := s.csv("forecast run shops.csv --horizon 3", header, 6); !slices.Equal(rows[2][:2], []string{"'=a", "2024-07-21"}) {
+	if rows := s.csv("forecast run shops.csv --horizon 3",
+		header, 6); !slices.Equal(rows[2][:2], []string{"'=a", "2024-07-21"}) {
 		t.Errorf("the third forecast is %v", rows[2])
 	}
 	s.write("future.csv", "shop,day,x\nb,2024-01-01,0.1\nb,2024-01-02,\nb,2024-01-03,0.3\nb,2024-01-09,\n")

@@ -40,7 +40,8 @@ func Fit(r *train.Result) []Section {
 		plural(len(r.Members), "member"), r.Parameters())
 	structure := r.Structure()
 	if structure == nil || len(structure.Reasons) == 0 || !r.Finished() {
-		s.Text[0] += fmt.Sprintf(" Training %s at epoch %.0f of %.0f; the weights are those of epoch %.0f, the best on held-out rows.",
+		s.Text[0] += fmt.Sprintf(" Training %s at epoch %.0f of %.0f; the weights are those of epoch %.0f, "+
+			"the best on held-out rows.",
 			endings[r.Status], last.Epoch, max(last.Epoch, float64(r.Settings.Epochs)),
 			last.Epoch*float64(r.BestUpdate)/float64(max(1, last.Update)))
 	} else {
@@ -124,9 +125,11 @@ func Check(c *analysis.Check) Section {
 	}
 	switch {
 	case c.Passed() && len(c.Odd) > 0:
-		s.say("Apart from those rows, the residuals of %s look like independent standard normals.", plural(c.Transitions, "transition"))
+		s.say("Apart from those rows, the residuals of %s look like independent standard normals.",
+			plural(c.Transitions, "transition"))
 	case c.Passed():
-		s.say("No fault found: the residuals of %s look like independent standard normals.", plural(c.Transitions, "transition"))
+		s.say("No fault found: the residuals of %s look like independent standard normals.",
+			plural(c.Transitions, "transition"))
 	case len(c.Faults) == 0:
 		s.say("With only %s, a fault that matters could go unseen.", plural(c.Transitions, "transition"))
 	}
@@ -135,7 +138,8 @@ func Check(c *analysis.Check) Section {
 	case !slices.ContainsFunc(c.LongRun, func(l analysis.LongRun) bool { return !l.Matches() }):
 		s.say("Long simulations match the distribution of the data.")
 	default:
-		s.say("Long simulations differ from the distribution of the data, but the record is too short to tell that from chance.")
+		s.say("Long simulations differ from the distribution of the data, but the record is too short to tell that " +
+			"from chance.")
 	}
 	return s
 }
