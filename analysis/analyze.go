@@ -106,6 +106,8 @@ type analyst struct {
 	coordinates coordinates
 	// restore converts a state to the data's units.
 	restore func(x []float64) []float64
+	// towards moves the end of a path to the nearest state that is the same.
+	towards func(end, start []float64) []float64
 	// timeUnit is the model's unit of time in the data's.
 	timeUnit float64
 }
@@ -147,6 +149,7 @@ func newAnalyst(ctx context.Context, m *predict.Model, request Request) (*analys
 		member:      request.Member,
 		coordinates: own.coordinates(),
 		restore:     own.coordinates().restore,
+		towards:     func(end, _ []float64) []float64 { return end },
 		timeUnit:    1,
 	}
 	a.System, err = newLearned(ctx, m.Core, request.Member, own.covariates(covariates))
@@ -225,7 +228,7 @@ func (a *analyst) askedPair(request Request, horizon float64) error {
 	if err := cmp.Or(errFrom, errTo); err != nil {
 		return err
 	}
-	p, err := a.pair(a.Action(x, y, cmp.Or(request.Horizon/a.timeUnit, horizon)))
+	p, err := a.pair(a.Action(x, a.towards(y, x), cmp.Or(request.Horizon/a.timeUnit, horizon)))
 	a.Pairs = []Pair{p}
 	return err
 }

@@ -59,6 +59,7 @@ func (m timeSeries) analyse(a *analyst, request Request) error {
 	a.timeUnit = m.Architecture.Scales.TimeUnit
 	a.TimeUnit = m.Unit()
 	a.restore = m.Columns
+	a.towards = m.Towards
 	a.Hidden = a.dim - m.Measured()
 	var states []float64
 	sample := series.TransitionsOf(m.Sample.Overview.Thin(100))
@@ -90,7 +91,8 @@ func (a *analyst) transitions(horizon float64) (err error) {
 	n := len(a.Stable)
 	a.Pairs, err = a.pairs(n*max(0, n-1), func(i int) (Pair, error) {
 		from := i / (n - 1)
-		return a.pair(a.Action(a.Stable[from].x, a.Stable[(from+1+i%(n-1))%n].x, horizon))
+		start := a.Stable[from].x
+		return a.pair(a.Action(start, a.towards(a.Stable[(from+1+i%(n-1))%n].x, start), horizon))
 	})
 	return err
 }

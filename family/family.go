@@ -70,7 +70,7 @@ type Request struct {
 	// Horizon is how far a series model looks ahead. It defaults to the data's median gap, or in scoring
 	// to the next row.
 	Horizon float64
-	// Hold keeps each covariate of a series at its last value, where its future is not given.
+	// Hold keeps each covariate of a series at its value in the row that a forecast starts from.
 	Hold bool
 	// After, a number or a date, scores only a series' later rows. The earlier ones are history.
 	After string

@@ -18,6 +18,8 @@ type Summary struct {
 	Paths, LastStep, Members float64
 	// Shape is evenly spaced quantiles of the paths' means, with mean 0 and variance 1.
 	Shape []float64
+	// Binned is the variance that those quantiles had, which is less than that of the paths if they have heavy tails.
+	Binned float64
 }
 
 // Summarise takes the last-step Gaussians of each member's paths. It uses means as scratch.
@@ -53,6 +55,7 @@ func Summarise(means, variances []float64, members, bins int) (s Summary) {
 		floats.AddConst(-s.Mean-genuine*(centre-s.Mean), means[member*paths:][:paths])
 	}
 	s.Shape = binSums(means, bins)
+	s.Binned = floats.Dot(s.Shape, s.Shape) * float64(bins) / (n * n)
 	floats.Scale(math.Sqrt(float64(bins))/floats.Norm(s.Shape, 2), s.Shape)
 	return s
 }

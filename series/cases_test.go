@@ -191,6 +191,8 @@ func TestAnAngleHasOneWell(t *testing.T) {
 	for _, s.Angle = range [][]string{nil, {"chi"}} {
 		m := fit(t, read("angle.dat"), s)
 		stableStates(t, m, 2.9)
+		across := analysis.Request{From: []float64{3}, To: []float64{-3}, Horizon: 2}
+		expect.Within(t, "action across the cut", must(analysis.Analyze(m.Model, across)).Pairs[0].Action.Action, 0, 2)
 		expect.Within(t, "coverage", must(m.Evaluate(read("angle.dat"), predict.Request{})).Coverage90, 0.86, 0.94)
 	}
 }

@@ -48,8 +48,10 @@ func (c *course) choose(ctx context.Context, settings family.Settings, keep func
 	chosen.Declined = s.declined(best)
 	c.Options.Begin("fitting the chosen parts")
 	baseline := s.settle(linear, model.Linear)
-	var vetted fitted
-	vetted, chosen.Failed = s.vet(best, baseline.whole)
+	vetted := baseline
+	if best != linear || !c.Stochastic {
+		vetted, chosen.Failed = s.vet(best, baseline.whole)
+	}
 	found := s.surveyOf(vetted.candidate)
 	if s.err != nil {
 		return nil, s.err
@@ -166,11 +168,22 @@ func (s *search) extended(m *Model, found *survey) *Model {
 	return m
 }
 
+// hasNetwork reports whether the training loop gets networks, for a model of so many measured coordinates.
+func hasNetwork(s family.Settings, custom model.Custom, measured int) bool {
+	switch {
+	case s.Kind() == model.Linear:
+		return false
+	case s.Kind() != model.SDE || s.Nonlinear == family.On:
+		return true
+	}
+	return s.Nonlinear != family.Off && (measured <= largeState || hasFixedForm(s, custom))
+}
+
 // trainee is the model with its chosen parts and its networks, at the weights from which training starts.
 func trainee(core *family.Core, own stored, s family.Settings) (*Model, error) {
 	chosen := own.Choice.Chosen
 	parts := chosen.Parts
-	parts.Network = s.Kind() != model.Linear && s.Nonlinear != family.Off
+	parts.Network = hasNetwork(s, core.Options.Custom, len(own.Architecture.Scales.NoiseScale))
 	own.Architecture.Parts = &parts
 	own.Review = nil
 	m, err := build(core, own)

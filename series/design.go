@@ -191,6 +191,12 @@ func (d *designer) findGaps(r *record) error {
 	t.Gap = gaps[len(gaps)/2]
 	t.Span = floats.Sum(gaps)
 	t.First, t.Last = extremes(r.times)
+	even := t.LongGap < slack*t.Gap
+	if hasPeriods(d.Settings) && even && slices.Min(d.Settings.Period) < 2*t.Gap/slack {
+		const format = "a {period} of %g is too short to be seen in rows that are %.4g %s apart; " +
+			"it counts in the same unit"
+		return setting.Refusef(format, slices.Min(d.Settings.Period), t.Gap, t.Unit())
+	}
 	return nil
 }
 
@@ -351,7 +357,7 @@ func (d *designer) resolve(transitions int) error {
 	s.Rate = cmp.Or(s.Rate, 0.02)
 	s.Decay = cmp.Or(s.Decay, new(min(max(2000/float64(transitions), 0.1), 3)))
 	a.Diffusion = model.MLP{Width: 16, Depth: 1, Activation: model.Tanh, Decay: 0.1}
-	a.Parts = &Parts{Network: s.Kind() != model.Linear}
+	a.Parts = &Parts{Network: hasNetwork(*s, d.Options.Custom, len(a.Scales.NoiseScale))}
 	d.Choice = new(choice)
 
 	count := func(spec model.Spec) (int, error) {

@@ -10,7 +10,6 @@ import (
 	"github.com/nsde/nsde/data"
 	"github.com/nsde/nsde/law"
 	"github.com/nsde/nsde/setting"
-	"github.com/nsde/nsde/solver"
 )
 
 // Horizon says for which times to forecast, in the data's unit. The zero value asks for those of the
@@ -63,6 +62,7 @@ func (m *Model) Forecast(ctx context.Context, t *data.Table, h Horizon) ([]Estim
 	if err != nil {
 		return nil, err
 	}
+	m.noteShort(h.Length)
 	var all []Estimate
 	outlooks := map[int][]outlook{}
 	known := c.future(h.Hold)
@@ -94,6 +94,13 @@ func (m *Model) Forecast(ctx context.Context, t *data.Table, h Horizon) ([]Estim
 	return all, c.look(ctx, c.wholeSeries(), paths, func(row int) []outlook { return outlooks[row] }, nil)
 }
 
+// noteShort tells a user who may have counted a horizon in rows.
+func (m *Model) noteShort(horizon float64) {
+	if m.Timing.Dated && horizon > 0 && horizon < m.Timing.Gap/2 {
+		m.TellOnce("short", "{horizon} counts in days, and the rows are about %.4g days apart", m.Timing.Gap)
+	}
+}
+
 // timesAfter lists at most so many to forecast, after a row of a series that goes on until end.
 func (c *course) timesAfter(origin, end int, h Horizon, most int) (times []float64, err error) {
 	const usualGaps = 10
@@ -105,29 +112,27 @@ func (c *course) timesAfter(origin, end int, h Horizon, most int) (times []float
 		h.Length = c.times[end-1] - now
 	}
 	every := cmp.Or(h.Every, c.Timing.Gap)
-	length := cmp.Or(h.Length, usualGaps*every)
-	if length/every > float64(most) {
+	if h.Length/every > float64(most) {
 		return nil, setting.Refusef("the forecast would have more than the limit of %d values; raise {every}",
 			maxEstimates)
 	}
-	count, _ := solver.Grid(length, every)
-	months := c.Timing.months()
-	for i := 1; i <= count+1; i++ {
-		time := now + min(float64(i)*every, length)
-		if months > 0 && h.Every == 0 {
-			time = monthsLater(now, i*months)
-		}
-		const calendarSlack = 3
-		switch {
-		case months > 0 && h.Every == 0 &&
-			(time > now+length+calendarSlack && h.Length > 0 || i > usualGaps && h.Length == 0):
-		case i > count && (months == 0 || h.Every > 0), c.parts.Weekdays && h.Every == 0 && onWeekend(time):
-		default:
-			times = append(times, time)
+	byCalendar := h.Every == 0
+	at := func(i int) float64 { return now + float64(i)*every }
+	tolerance := instant * every
+	if months := c.Timing.months(); months > 0 && byCalendar {
+		const differentDays = 3
+		at = func(i int) float64 { return monthsLater(now, i*months) }
+		tolerance = differentDays
+	} else if !c.parts.Weekdays || !byCalendar {
+		byCalendar = false
+	}
+	for i := 1; h.Length == 0 && len(times) < usualGaps || h.Length > 0 && at(i) <= now+h.Length+tolerance; i++ {
+		if !byCalendar || !c.parts.Weekdays || !onWeekend(at(i)) {
+			times = append(times, at(i))
 		}
 	}
-	if times == nil {
-		times = []float64{now + length}
+	if times == nil || !byCalendar && times[len(times)-1] < now+h.Length-tolerance {
+		times = append(times, now+h.Length)
 	}
 	return times, nil
 }

@@ -1,6 +1,7 @@
 package series
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 
@@ -90,6 +91,10 @@ type course struct {
 	turned []float32
 	// steps, if above 0, is the number of legs to a gap.
 	steps int
+	// holds makes each forecast keep the covariates of its origin. heldAt, if set, is the row whose
+	// covariates count throughout.
+	holds  bool
+	heldAt *int
 }
 
 func (m *Model) courseOf(r *record) *course {
@@ -195,8 +200,8 @@ func (c *course) appendLegsOf(track []float32, row int, from, length, time float
 
 // covariatesAt writes the equation's covariates, but for the levels, at a time after a row.
 func (c *course) covariatesAt(out []float32, row int, time float64) {
-	encoded := c.Inputs.Append(out[:0], c.covariates, row)
-	if c.parts.Interpolated && !c.ends(row) && c.times[row+1] > c.times[row] {
+	encoded := c.Inputs.Append(out[:0], c.covariates, *cmp.Or(c.heldAt, &row))
+	if c.parts.Interpolated && c.heldAt == nil && !c.ends(row) && c.times[row+1] > c.times[row] {
 		first, weights := c.lagrange(row, time)
 		at := 0
 		for j, f := range c.Inputs {

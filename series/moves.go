@@ -222,7 +222,6 @@ const (
 )
 
 func (s *search) hiddenMove(most int) move {
-	const largest = 24
 	if s.base.measured > cheap {
 		most = mostHiddenIfLinear
 	}
@@ -234,7 +233,7 @@ func (s *search) hiddenMove(most int) move {
 		// Beyond those of the linear model, one needs a reason.
 		hinted := p.Hidden < mostHiddenIfLinear && !p.nonlinear() && s.mayRemember(c.surveyed) ||
 			c.surveyed.areCorrelated()
-		if p.Hidden < most && s.base.measured < largest && hinted {
+		if p.Hidden < most && s.base.measured <= largeState && hinted {
 			p.Hidden++
 			all = append(all, p)
 		}

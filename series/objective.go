@@ -103,9 +103,16 @@ func (o *objective) byLane(ctx context.Context, members [][]float32) ([]float64,
 	return slices.Concat(parts...), err
 }
 
+// largeState is the size beyond which a model starts from least squares, and gets no hidden state or network unasked.
+const largeState = 24
+
 // affordable is how many iterations, between two limits, take about as long as some number of a random walk's legs.
 func (o *objective) affordable(legs float64, least, most int) int {
-	work := float64(o.all * o.all)
+	if o.all > largeState {
+		least /= 3
+	}
+	const cubed = 12 // from about this size on, the products of matrices take most of the time
+	work := float64(o.all*o.all) * max(1, float64(o.all)/cubed)
 	if !o.isLinear() {
 		work *= 8
 	}
@@ -149,7 +156,10 @@ func (o *objective) minimise(ctx context.Context, plan descentPlan) ([]float32, 
 	}
 	gradient := make([]float64, len(weights))
 	const longRecord = 5000
-	problem := descent.Problem{Iterations: plan.iterations, Tolerance: plan.tolerance * (1/o.rows + 1./longRecord)}
+	// Chance alone gives each weight half a nat, so a gain far below that is not worth the wait.
+	const manyWeights = 100
+	tolerance := plan.tolerance * (1 + o.rows/longRecord + float64(len(free))/manyWeights)
+	problem := descent.Problem{Iterations: plan.iterations, Tolerance: tolerance / o.rows}
 	if plan.needed != nil {
 		problem.Needed = new(*plan.needed / o.rows)
 	}

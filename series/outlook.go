@@ -113,7 +113,7 @@ func (f *forecaster) answerAll() error {
 	f.waiting = f.waiting[:0]
 	block := max(1, len(waiting)/16)
 	return f.Options.InBlocks(f.ctx, "", len(waiting), block, func(from, to int) error {
-		j := &journey{course: f.course, ctx: f.ctx, key: f.Key, paths: make([][]float32, len(f.Members))}
+		j := &journey{course: f.of(f.Model), ctx: f.ctx, key: f.Key, paths: make([][]float32, len(f.Members))}
 		j.ids = slices.Repeat([][]uint32{f.ids}, len(f.Members))
 		values := make([]float64, 2*f.pairs*len(f.Members))
 		for _, o := range waiting[from:to] {
@@ -126,6 +126,9 @@ func (f *forecaster) answerAll() error {
 }
 
 func (f *forecaster) answer(o outlook, j *journey, values []float64) error {
+	if f.holds {
+		j.heldAt = &o.origin
+	}
 	j.passed = 0
 	j.parts = 0
 	for member, findings := range o.findings {
@@ -214,16 +217,19 @@ func (f *forecaster) startsAt(paths, findings, weights []float32) []float32 {
 	return paths
 }
 
-// forecastLaw keeps the variance as it is. The paths alone are too few to give the law
-// tails, so the bumps take some of their variance: the more, the more Gaussian the shape.
+// forecastLaw follows the quantiles of the paths. They alone are too few to give the law tails, so the
+// bumps take some of their variance: the more, the more Gaussian the shape. A few wild paths widen nothing else.
 func forecastLaw(s law.Summary, state data.Feature) law.Law {
-	var distance float64 // squared, from the Gaussian's shape
-	for i := 0; i < shapeBins && len(s.Shape) == shapeBins; i++ {
-		miss := s.Shape[i] - gaussianShape[i]
-		distance += miss * miss / shapeBins
+	if len(s.Shape) < shapeBins {
+		return s.Law(0, math.Sqrt(s.LastStep), 0, state, s.Shape)
 	}
-	share := min(max(0.03/math.Sqrt(distance), 0.08), 0.7)
-	return s.Law(math.Sqrt((1-share)*s.Paths), math.Sqrt(share*s.Paths+s.LastStep), 0, state, s.Shape)
+	const withinBins = 1.02
+	variance := min(s.Paths, withinBins*s.Binned)
+	middle := func(shape []float64) float64 { return shape[shapeBins*7/8] - shape[shapeBins/8-1] }
+	body := min(1, middle(s.Shape)/middle(gaussianShape))
+	distance := floats.Distance(s.Shape, gaussianShape, 2) / math.Sqrt(shapeBins)
+	bumps := min(max(0.03/distance, 0.08), 0.7) * body * body * variance
+	return s.Law(math.Sqrt(variance-bumps), math.Sqrt(bumps+s.LastStep), 0, state, s.Shape)
 }
 
 var gaussianShape = func() []float64 {

@@ -132,6 +132,12 @@ func TestASeasonComesFromTheCalendarOrFromCovariates(t *testing.T) {
 	_, err = m.Predict(past, predict.Request{Horizon: 180})
 	expect.Refused(t, err, "Hold")
 	must(m.Forecast(t.Context(), past, predict.Horizon{Length: 365, Hold: true}))
+	january, _ := must(m.Predict(past, predict.Request{Horizon: 180, Hold: true}))[12].Laws[0].Moments()
+	expect.Within(t, "half a year after a January that is held", january, 4, 12)
+
+	s.Period = []float64{12}
+	_, err = train.Fit(t.Context(), past, s, train.Options{})
+	expect.Refused(t, err, "days apart")
 }
 
 func TestSmoothingFillsAGapFromBothSides(t *testing.T) {
@@ -243,4 +249,23 @@ func TestASlowReversionIsFoundInALongRecord(t *testing.T) {
 	s.Model = "linear"
 	slope, _ := slopeAndNoise(fit(t, datatest.OU(0.5, 1, 100_000, 0.001).Sample(1), s), 0)
 	expect.Within(t, "θ", -slope, 0.6, 1.5)
+}
+
+func TestWildPathsDoNotWidenAForecastsBody(t *testing.T) {
+	x := 0.0
+	table := datatest.Table(1, 2000, func(rng *rand.Rand) []float64 {
+		x = 0.8*x + math.Exp(1.2*rng.NormFloat64())*rng.NormFloat64()
+		return []float64{x}
+	}, "x")
+	m := fit(t, table, train.Settings{State: []string{"x"}, Dt: 1})
+	var ends []float64
+	simulation := predict.Simulation{From: table.Columns[0].Numbers[1999:], Horizon: 10, Every: 10, Paths: 20_000}
+	must(0, m.Simulate(t.Context(), simulation, func(f predict.Future) error {
+		ends = append(ends, f.States[1])
+		return nil
+	}))
+	slices.Sort(ends)
+	law := lastForecast(t, m, table, 10)
+	expect.Within(t, "width against that of simulations",
+		(law.Quantile(0.95)-law.Quantile(0.05))/(ends[19_000]-ends[1000]), 0.9, 1.12)
 }

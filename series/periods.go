@@ -117,7 +117,7 @@ func (r *residuals) lines() (frequencies []float64) {
 			}
 		}
 		for i, c := range transform.Coefficients(nil, grid) {
-			powers[i] += math.Pow(cmplx.Abs(c), 2)
+			powers[i] = max(powers[i], real(c)*real(c)+imag(c)*imag(c))
 		}
 	}
 	perBin := size / points
@@ -134,7 +134,7 @@ func (r *residuals) lines() (frequencies []float64) {
 				background = max(background, slices.Sorted(slices.Values(side))[len(side)/2]/math.Ln2)
 			}
 		}
-		if rest[peak] > background*(math.Log(float64(points))+beyond)/math.Sqrt(float64(len(r.scores))) {
+		if rest[peak] > background*(math.Log(float64(points))+beyond) {
 			frequencies = append(frequencies, float64(peak)/float64(size)/t.Gap)
 		}
 		clear(rest[max(0, peak-2*perBin):min(len(rest), peak+2*perBin)])

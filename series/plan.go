@@ -119,7 +119,7 @@ func (m *Model) batchRows() int {
 
 func (c *course) updates(s family.Settings) int {
 	const least, most, large, fewest = 1000, 4000, 12, 50
-	if ifLinear(s) == family.Off && c.Stochastic {
+	if !hasNetwork(s, c.Options.Custom, c.measured) && !hasFixedForm(s, c.Options.Custom) {
 		return fewest
 	}
 	updates := min(max(c.Len()/16, least), most)

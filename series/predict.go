@@ -30,6 +30,7 @@ func (m *Model) Queries(t *data.Table, r family.Request) (rows *family.Rows, err
 	if err != nil {
 		return nil, err
 	}
+	m.noteShort(r.Horizon)
 	if r.Horizon == 0 {
 		const format = "forecasting %.4g %s ahead, the median gap in training; {horizon} sets another"
 		m.TellOnce("horizon", format, m.Timing.Gap, m.Unit())
@@ -111,6 +112,7 @@ func (m *Model) predictEach(
 ) error {
 	c := m.courseOf(r)
 	c.steps = request.Steps
+	c.holds = request.Hold
 	gaps := single(r.rows, gapColumn)
 	known := c.future(request.Hold)
 	informed := make([]bool, r.Len())

@@ -34,6 +34,7 @@ func (m *Model) Score(ctx context.Context, rows *family.Rows, r family.Request) 
 	if err := m.checkRequest(r); err != nil {
 		return nil, err
 	}
+	m.noteShort(r.Horizon)
 	screened, err := screen(recordOf(TransitionsOf(rows)), m.Targets, &m.stored, m.repeatTests()...)
 	if err != nil {
 		return nil, err

@@ -201,6 +201,9 @@ func (s *search) optimise(c, parent, rival *candidate) {
 	}
 	o := s.course.of(m).newObjective(lanesOf(s.windows(m)))
 	start, sizes := m.inherit(parent.model, parent.surveyed, hiddenRates[c.Start])
+	if m.measured > largeState && c.Parts.Reversion == Coupled && parent.Parts.Reversion != Coupled {
+		s.course.of(m).startFromSlopes(start)
+	}
 	before := parent.Loss
 	if parent.Whole != c.Whole {
 		before = -failed

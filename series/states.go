@@ -54,6 +54,16 @@ func (m *Model) Spans(x []float64) bool {
 	return inside
 }
 
+// Towards is a state with each angle moved by whole turns, to the side of another state.
+func (m *Model) Towards(state, other []float64) []float64 {
+	moved := slices.Clone(state)
+	for _, a := range m.Measuring.Angles {
+		j := a.Coordinate
+		moved[j] = other[j] + math.Remainder(state[j]-other[j], a.turn())
+	}
+	return moved
+}
+
 // Move is a transition in the equation's coordinates, as the filter has them.
 type Move struct {
 	From, To   []float64
@@ -83,10 +93,7 @@ func (m *Model) Moves(ctx context.Context, t Transitions, member int) (moves []M
 			Covariates: make([]float32, m.Equation.Covariates), Time: m.elapsed(c.times[row-1], c.times[row],
 				true), Line: c.line(row - 1),
 		}
-		for _, a := range m.Measuring.Angles {
-			move.To[a.Coordinate] = move.From[a.Coordinate] +
-				math.Remainder(move.To[a.Coordinate]-move.From[a.Coordinate], a.turn())
-		}
+		move.To = m.Towards(move.To, move.From)
 		c.covariatesAt(move.Covariates, row-1, (c.times[row-1]+c.times[row])/2)
 		copy(move.Covariates[len(move.Covariates)-m.levels:], last[m.moving:])
 		if move.Time > instant*m.Timing.Gap {

@@ -140,8 +140,8 @@ func (m *Model) meanings(s *Structure) map[string]string {
 		all[volatility.name] = fmt.Sprintf("Volatility: calm and wild stretches that last for about %.3g", lasts)
 	}
 	for _, season := range p.Seasons {
-		all[season.name()] = fmt.Sprintf("A season of period %.6g, with %d harmonic(s)",
-			season.Period, season.Harmonics)
+		all[season.name()] = fmt.Sprintf("A season of %.6g %s, with %d harmonic(s)",
+			season.Period, m.Timing.Unit(), season.Harmonics)
 	}
 	return all
 }
@@ -163,7 +163,7 @@ func (m *Model) reasons(s *Structure) (reasons []string) {
 		switch {
 		case name == measurementNoise.name && m.Measuring.Replicated:
 			say("%s: many rows share a time.", meanings[name])
-		case !earned || slices.Contains(m.Choice.Asked, name):
+		case !earned || gain < 1 || slices.Contains(m.Choice.Asked, name):
 			say("%s.", meanings[name])
 		case name == hiddenName && m.parts.Hidden > 1:
 			say("%s. The last adds %.0f to the log-likelihood.", meanings[name], gain)

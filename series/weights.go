@@ -204,6 +204,20 @@ func (m *Model) inherit(parent *Model, s *survey, hiddenRate float64) ([]float32
 	return weights, own
 }
 
+// startFromSlopes sets the linear drift of the measured coordinates by least squares, to second order in the gap.
+func (c *course) startFromSlopes(weights []float32) {
+	slopes := c.slopes(c.measured)
+	var square mat.Dense
+	square.Mul(slopes, slopes)
+	linear := c.block(weights, model.LinearWeight)
+	for i := range c.measured {
+		for j := range c.measured {
+			slope := slopes.At(i, j) - c.Timing.Gap/2*square.At(i, j)
+			*linear.at(i, j) = float32(c.Architecture.Scales.TimeUnit * slope)
+		}
+	}
+}
+
 // setBrakes stops each member's linear part from growing beyond the reach.
 func (m *Model) setBrakes() {
 	for _, weights := range m.Members {

@@ -89,7 +89,11 @@ func totalLength(windows []window) (total int) {
 // cut divides runs into windows: enough to fill the vectors, and long beside their warm-up.
 // Which rows they score does not depend on the model's parts.
 func (c *course) cut(runs []window) (all []window) {
-	const wanted, shortest, longest = 32, 32, 160
+	const wanted, shortest = 32, 32
+	longest := 160
+	if c.measured > largeState { // its search has few rows
+		longest = shortest
+	}
 	length := min(max((totalLength(runs)+wanted-1)/wanted, shortest), longest)
 	for _, run := range runs {
 		pieces := (run.length() + length - 1) / length

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/nsde/nsde/data"
@@ -69,12 +70,15 @@ func printEstimates(
 			names = []string{"id", "time"}
 		}
 		rows := out.records(append(names, levels.columns(m.Targets)...)...)
+		withClock := slices.ContainsFunc(all, func(e predict.Estimate) bool {
+			return math.Abs(math.Remainder(e.Time, 1)) > 0
+		})
 		for i := 0; i < len(all) && err == nil; i++ {
 			if m.Clock.ID != "" {
 				rows.text(ids.Written(all[i].Row))
 			}
 			if m.Dated && !math.IsNaN(all[i].Time) {
-				rows.text(data.FormatDays(all[i].Time))
+				rows.text(dateOf(all[i].Time, withClock))
 			} else {
 				rows.numbers(all[i].Time)
 			}
@@ -93,4 +97,13 @@ func printEstimates(
 		}
 		return rows.finish()
 	})
+}
+
+// dateOf writes all times of one column alike.
+func dateOf(days float64, withClock bool) string {
+	date := data.FormatDays(days)
+	if withClock && !strings.Contains(date, " ") {
+		date += " 00:00:00"
+	}
+	return date
 }

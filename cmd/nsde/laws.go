@@ -46,5 +46,5 @@ func (f quantileFlag) summary(law predict.Law) []float64 {
 }
 
 type holdFlag struct {
-	Hold bool `help:"Keep each covariate of a series at its last value, where its future is not given."`
+	Hold bool `help:"Keep each covariate of a series at its last value."`
 }
