@@ -46,25 +46,23 @@ func (c *course) choose(ctx context.Context, settings family.Settings, keep func
 	linear, best = s.confirm(linear, best)
 	maps.Copy(chosen.Gains, s.gains(best))
 	chosen.Declined = s.declined(best)
+	chosen.Failed = s.unfit
 	c.Options.Begin("fitting the chosen parts")
 	baseline := s.settle(linear, model.Linear)
-	vetted := baseline
+	settled := baseline
 	if best != linear || !c.Stochastic {
-		vetted, chosen.Failed = s.vet(best, baseline.whole)
+		settled = s.settle(best, c.Spec.Kind)
 	}
-	found := s.surveyOf(vetted.candidate)
+	found := s.surveyOf(best)
 	if s.err != nil {
 		return nil, s.err
 	}
-	plain := vetted.whole
+	plain := settled.whole
 	chosen.Chosen = &candidate{Scales: plain.Architecture.Scales, Weights: plain.Members[0]}
-	chosen.Chosen.design = design{Parts: vetted.Parts, Scheme: plain.Architecture.Scheme, MaxStep: plain.Timing.MaxStep}
+	chosen.Chosen.design = design{Parts: best.Parts, Scheme: plain.Architecture.Scheme, MaxStep: plain.Timing.MaxStep}
 	chosen.Sizes = found.sizes
-	chosen.Trial = vetted.trial
+	chosen.Trial = settled.trial
 	chosen.LinearTrial = baseline.trial
-	if chosen.Failed != nil { // they were measured beside those parts
-		chosen.Gains = s.gains(vetted.candidate)
-	}
 
 	own := plain.stored
 	own.Choice = chosen
@@ -76,11 +74,11 @@ func (c *course) choose(ctx context.Context, settings family.Settings, keep func
 	return trainee(core, own, settings)
 }
 
-// settle fits a candidate, as a model of some kind, on all rows and on the training rows alone.
-func (s *search) settle(c *candidate, kind string) fitted {
+// modelFor is a candidate as a model of some kind, with the box that its survey found.
+func (s *search) modelFor(c *candidate, kind string) *Model {
 	found := s.surveyOf(c)
 	if found == nil {
-		return fitted{candidate: c}
+		return nil
 	}
 	d := c.design
 	if !isStochastic(kind) {
@@ -93,35 +91,51 @@ func (s *search) settle(c *candidate, kind string) fitted {
 	}
 	m, err := s.base.plain(kind, d, scales, nil)
 	if s.fail(err); err != nil {
-		return fitted{candidate: c}
+		return nil
 	}
-	own := s.course.of(m)
-	weights := m.takeOver(make([]float32, m.Layout.Size), c.model, c.Weights)
-	held := holdOut(own.record, m.Source.Seed)
-	fit := func(runs []window) []float32 {
-		o := own.newObjective(own.forFitting(runs))
-		best, _, err := o.minimise(s.ctx,
-			m.descentFrom(weights, found.sizes, o.affordable(mostLegs, leastIterations, mostIterations)))
-		s.fail(err)
-		return best
-	}
-	weights = fit(own.runsOf(everyRow, true))
-	trial := weights
-	if training := own.runsOf(func(row int) bool { return !held[row] }, false); training != nil {
-		trial = fit(training)
-	}
-	m.Members = [][]float32{weights}
+	m.Members = [][]float32{m.takeOver(make([]float32, m.Layout.Size), c.model, c.Weights)}
 	m.Typical = &found.typical
-	m.setBrakes()
 	rate, err := c.model.fastestRate(found)
 	s.fail(err)
 	if rate > 1/m.Timing.Span {
 		m.Timing.Relaxation = 1 / rate
 	}
-	if c.Parts.Cubic && s.err == nil {
-		m = s.extended(m, found)
+	return m
+}
+
+// refit is a model with its weights fitted to some lanes, if there are any.
+func (s *search) refit(m *Model, sizes sizes, lanes []lane) *Model {
+	weights := slices.Clone(m.Members[0])
+	if lanes != nil {
+		o := s.course.of(m).newObjective(lanes)
+		var err error
+		weights, _, err = o.minimise(s.ctx,
+			m.descentFrom(weights, sizes, o.affordable(mostLegs, leastIterations, mostIterations)))
+		s.fail(err)
 	}
-	return fitted{c, m, trial}
+	other := m.with([][]float32{weights})
+	other.setBrakes()
+	return other
+}
+
+// fitted is a candidate that has been fitted on all rows, with its weights for the training rows alone.
+type fitted struct {
+	whole *Model
+	trial []float32
+}
+
+func (s *search) settle(c *candidate, kind string) fitted {
+	m := s.modelFor(c, kind)
+	if s.err != nil {
+		return fitted{}
+	}
+	own := s.course.of(m)
+	m = s.refit(m, c.surveyed.sizes, own.forFitting(own.runsOf(everyRow, true)))
+	trial := s.refit(m, c.surveyed.sizes, own.forFitting(own.trainingRuns(s.held)))
+	if c.Parts.Cubic && s.err == nil {
+		m = s.extended(m, c.surveyed)
+	}
+	return fitted{m, trial.Members[0]}
 }
 
 // extended lets a model's cubic part go on beyond the data, if paths from out there come back, and the
@@ -247,7 +261,7 @@ func (s *search) gains(c *candidate) map[string]float64 {
 }
 
 func (s *search) declined(c *candidate) (names []string) {
-	has := c.Parts.names()
+	has := slices.Concat(c.Parts.names(), s.unfit)
 	for _, other := range s.base.Choice.Tried {
 		for _, name := range other.Parts.names() {
 			if !slices.Contains(has, name) && !slices.Contains(names, name) {

@@ -2,12 +2,10 @@ package series
 
 import (
 	"context"
-	"math"
 	"slices"
 	"strings"
 
 	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/stat"
 
 	"github.com/nsde/nsde/family"
 	"github.com/nsde/nsde/model"
@@ -142,24 +140,13 @@ func (t *training) judge(ctx context.Context, members [][]float32) (kept judgeme
 		if err == nil {
 			own, err = t.heldOut().byLane(ctx, j.members)
 		}
-		if err == nil && (j.Drift || all.Noise) && t.clearlyBelow(own, losses) {
+		if err == nil && (j.Drift || all.Noise) && clearlyBelow(own, losses, t.heldOut().rows) {
 			kept = j
 			kept.Gain = before - floats.Sum(own)
 			losses = own
 		}
 	}
 	return kept, err
-}
-
-// clearlyBelow compares the losses of the same lanes. The weights were picked on those, so a small gain is no evidence.
-func (t *training) clearlyBelow(losses, others []float64) bool {
-	const least, leastOfARow, standardErrors = 3, 0.002, 2.5
-	gains := floats.SubTo(make([]float64, len(losses)), others, losses)
-	needed := least + leastOfARow*t.heldOut().rows
-	if len(gains) > 1 {
-		needed = max(needed, standardErrors*stat.StdDev(gains, nil)*math.Sqrt(float64(len(gains))))
-	}
-	return floats.Sum(gains) > needed
 }
 
 // onAllRows lets each member learn from the held-out rows too.

@@ -69,6 +69,9 @@ func (s *search) settled(t toggle) string {
 	if t.name == measurementNoise.name && s.base.Measuring.Replicated {
 		return family.On
 	}
+	if slices.Contains(s.unfit, t.name) {
+		return family.Off
+	}
 	return t.setting(s.settings)
 }
 

@@ -128,7 +128,7 @@ func (c *course) updates(s family.Settings) int {
 
 func (c *course) newTraining(s family.Settings, notes []string) *training {
 	t := &training{packer: c.newPacker(), settings: s, notes: notes, held: holdOut(c.record, c.Source.Seed)}
-	t.runs = c.runsOf(func(row int) bool { return !t.held[row] }, false)
+	t.runs = c.trainingRuns(t.held)
 	if t.runs == nil { // every gap is a break
 		t.runs = c.wholeSeries()
 	}
@@ -141,8 +141,16 @@ func (c *course) newTraining(s family.Settings, notes []string) *training {
 	return t
 }
 
+func (c *course) trainingRuns(held []bool) []window {
+	return c.runsOf(func(row int) bool { return !held[row] }, false)
+}
+
+func (c *course) heldOutRuns(held []bool) []window {
+	return c.runsOf(func(row int) bool { return held[row] }, true)
+}
+
 func (t *training) heldRuns() []window {
-	if runs := t.runsOf(func(row int) bool { return t.held[row] }, true); runs != nil {
+	if runs := t.heldOutRuns(t.held); runs != nil {
 		return runs
 	}
 	return t.runs
@@ -150,7 +158,9 @@ func (t *training) heldRuns() []window {
 
 // looksAhead reports whether the model is also fitted to rows that lie further ahead than the next. One step
 // alone says little of how a hidden state behaves in a free run.
-func (m *Model) looksAhead() bool { return m.parts.Hidden > 0 && m.parts.nonlinear() }
+func (m *Model) looksAhead() bool {
+	return m.parts.Hidden > 0 && (m.parts.nonlinear() || m.Measuring.Varying != nil)
+}
 
 // furthestAhead is the most rows that a lane skips.
 const furthestAhead = 30
@@ -162,8 +172,9 @@ func ahead(w window, share float64, weight float32) lane {
 }
 
 // forFitting cuts runs into lanes.
-func (c *course) forFitting(runs []window) []lane {
-	windows := c.cut(runs)
+func (c *course) forFitting(runs []window) []lane { return c.lanesFor(c.cut(runs)) }
+
+func (c *course) lanesFor(windows []window) []lane {
 	lanes := lanesOf(windows)
 	for i := 0; i < len(windows) && c.looksAhead(); i++ {
 		_, share := math.Modf(math.Phi * float64(i+1))

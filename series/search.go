@@ -47,6 +47,9 @@ type search struct {
 	course   *course
 	settings family.Settings
 	keep     func() error
+	held     []bool
+	// unfit names the parts that have failed their tests, and are not tried again.
+	unfit []string
 	// most bounds the scored rows, and rows counts them.
 	most, rows int
 	whole      bool
@@ -60,8 +63,8 @@ const (
 	mostIterations   = 400
 	leastIterations  = 40
 	// They take fewer if those would be as slow as so many legs of a random walk.
-	searchLegs = 3e8
-	mostLegs   = 1e9
+	searchLegs = 2e8
+	mostLegs   = 4e8
 )
 
 // sampleRows is how many rows of a long record most parts are chosen on.
@@ -70,7 +73,7 @@ const sampleRows = 10_000
 func newSearch(ctx context.Context, c *course, s family.Settings, keep func() error) *search {
 	const mostWork = 1 << 27
 	d := c.measured
-	own := &search{ctx: ctx, base: c.Model, course: c, settings: s, keep: keep}
+	own := &search{ctx: ctx, base: c.Model, course: c, settings: s, keep: keep, held: holdOut(c.record, c.Source.Seed)}
 	own.most = min(sampleRows, max(mostWork/(d*d*d), 40*d))
 	own.rows = totalLength(own.windows(c.Model))
 	return own
@@ -396,7 +399,7 @@ func (s *search) run() (linear, best *candidate, err error) {
 	}
 	best = s.resolved(s.vary(linear, s.withAsked(linear.Parts), nil))
 	best = s.climb(s.branch(best, linear.Parts.Hidden), s.allMoves())
-	return linear, best, s.err
+	return linear, s.vetted(best, linear), s.err
 }
 
 // confirm looks for the parts of the drift again on all rows, and returns the best linear model and the best of all.
@@ -427,7 +430,11 @@ func (s *search) confirm(linear, best *candidate) (_, _ *candidate) {
 	if !s.base.Stochastic {
 		return linear, linear
 	}
-	return linear, again(best, s.reversionMove, s.trendMove(), s.cubicMove)
+	confirmed := again(best, s.reversionMove, s.trendMove(), s.cubicMove)
+	if confirmed.Parts.Cubic && !best.Parts.Cubic {
+		confirmed = s.vet(confirmed, linear)
+	}
+	return linear, confirmed
 }
 
 // branch tries a random scale and a cubic drift with each number of hidden coordinates up to the linear

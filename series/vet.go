@@ -1,52 +1,98 @@
 package series
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat"
 
 	"github.com/nsde/nsde/model"
 )
 
-// fitted is a candidate that has been fitted on all rows, with its weights for the training rows alone.
-type fitted struct {
-	*candidate
-	whole *Model
-	trial []float32
+// vetted is a candidate whose nonlinear parts pass their tests. Where one fails, the search goes on without it.
+func (s *search) vetted(c, linear *candidate) *candidate {
+	for s.err == nil {
+		passed := s.vet(c, linear)
+		if passed == c {
+			break
+		}
+		allowed := func(p Parts) bool {
+			isUnfit := func(name string) bool { return slices.Contains(s.unfit, name) }
+			return s.respects(p) && s.withAsked(p).equals(p) && !slices.ContainsFunc(p.names(), isUnfit) &&
+				(p.Hidden == c.Parts.Hidden || s.settings.Hidden == nil)
+		}
+		c = s.climb(s.resolved(cmp.Or(s.best(allowed), passed)), s.allMoves())
+	}
+	return c
 }
 
 // vet takes from a candidate the nonlinear parts that the likelihood of the next row likes, but that
-// fail on rows that they were not fitted on, or that send paths astray. It returns the names of those too.
-func (s *search) vet(c *candidate, baseline *Model) (best fitted, failed []string) {
-	best = s.settle(c, s.base.Spec.Kind)
+// fail on rows that they were not fitted on, or that send paths astray.
+func (s *search) vet(c, linear *candidate) *candidate {
+	if !c.Parts.nonlinear() || s.modelOf(c) == nil {
+		return c
+	}
+	own := s.course.of(c.model)
+	training := own.lanesFor(thinned(own.cut(own.trainingRuns(s.held)), sampleRows))
+	held := own.lanesFor(thinned(own.cut(own.heldOutRuns(s.held)), sampleRows))
+	try := func(c *candidate) (m *Model, losses []float64, rows float64) {
+		if m = s.modelFor(c, model.SDE); s.err != nil {
+			return nil, nil, 0
+		}
+		m = s.refit(m, c.surveyed.sizes, training)
+		o := s.course.of(m).newObjective(held)
+		losses, err := o.byLane(s.ctx, m.Members)
+		s.fail(err)
+		return m, losses, o.rows
+	}
+	m, losses, rows := try(c)
 	for _, t := range []toggle{cubic, curvedNoise} {
-		p := best.Parts
-		if there := t.of(&p); *there && s.err == nil {
-			*there = false
-			simpler := s.settle(s.vary(best.candidate, p, nil), model.SDE)
-			if s.err == nil && (s.failsHeldOut(best, simpler) || s.strays(best.whole, baseline)) {
-				best = simpler
-				failed = append(failed, t.name)
-			}
+		p := c.Parts
+		there := t.of(&p)
+		if !*there || s.err != nil {
+			continue
+		}
+		*there = false
+		simpler := s.vary(c, p, nil)
+		simplerModel, simplerLosses, _ := try(simpler)
+		if s.err != nil {
+			break
+		}
+		// The few weights of a single state have paid for themselves already, and need only do no harm.
+		const harm = 0.15
+		holds := floats.Sum(losses) <= floats.Sum(simplerLosses)+harm*rows
+		if m.moving > 1 {
+			holds = clearlyBelow(losses, simplerLosses, rows)
+		}
+		if !holds || s.strays(m, s.modelFor(linear, model.Linear)) {
+			c, m, losses = simpler, simplerModel, simplerLosses
+			s.unfit = append(s.unfit, t.name)
 		}
 	}
-	return best, failed
+	return c
 }
 
-func (s *search) failsHeldOut(f, simpler fitted) bool {
-	const clearly = 0.15
-	held := holdOut(s.course.record, s.base.Source.Seed)
-	c := s.course.of(f.whole)
-	lanes := c.forFitting(c.runsOf(func(row int) bool { return held[row] }, true))
-	loss := func(f fitted) float64 {
-		o := s.course.of(f.whole).newObjective(lanes)
-		total, err := o.total(s.ctx, f.trial, nil)
-		s.fail(err)
-		return total / o.rows
+// clearlyBelow compares the losses of the same held-out lanes, which have so many rows. A
+// small gain is no evidence, as those rows have had a say already.
+func clearlyBelow(losses, others []float64, rows float64) bool {
+	const least, leastOfARow, standardErrors, plentyOfARow = 3, 0.002, 2.5, 0.15
+	gains := floats.SubTo(make([]float64, len(losses)), others, losses)
+	needed := least + leastOfARow*rows
+	if len(gains) > 1 {
+		chance := standardErrors * stat.StdDev(gains, nil) * math.Sqrt(float64(len(gains)))
+		needed = max(needed, min(chance, 3*least+plentyOfARow*rows))
 	}
-	return lanes != nil && !(loss(f) < loss(simpler)+clearly)
+	return floats.Sum(gains) > needed
 }
 
 func (s *search) strays(m, baseline *Model) bool {
+	if s.err != nil {
+		return false
+	}
 	strays, err := s.course.of(m).strays(s.ctx, baseline)
 	s.fail(err)
 	return strays
