@@ -2,7 +2,6 @@ package series
 
 import (
 	"cmp"
-	"math"
 	"reflect"
 	"slices"
 
@@ -13,105 +12,6 @@ import (
 
 // move lists the parts that are worth a fit, beside those of a surveyed candidate.
 type move func(c *candidate) []Parts
-
-// toggle is a part that is either there or not.
-type toggle struct {
-	name    string
-	of      func(*Parts) *bool
-	setting func(family.Settings) string
-}
-
-var (
-	measurementNoise = toggle{
-		"measurement noise", func(p *Parts) *bool { return &p.MeasurementNoise },
-		func(s family.Settings) string { return s.MeasurementNoise },
-	}
-	levels = toggle{
-		"a level for each series", func(p *Parts) *bool { return &p.Levels },
-		func(s family.Settings) string { return s.Levels },
-	}
-	trend = toggle{
-		"a trend", func(p *Parts) *bool { return &p.Trend }, func(s family.Settings) string { return s.Trend },
-	}
-	interpolation = toggle{
-		"covariates that move between rows", func(p *Parts) *bool { return &p.Interpolated },
-		func(s family.Settings) string { return s.Interpolate },
-	}
-	weekdays = toggle{
-		"a clock that stops at weekends", func(p *Parts) *bool { return &p.Weekdays },
-		func(s family.Settings) string { return s.Weekdays },
-	}
-	volatility = toggle{
-		"volatility", func(p *Parts) *bool { return &p.Volatility },
-		func(s family.Settings) string { return s.Volatility },
-	}
-	bursts = toggle{
-		"heavy tails", func(p *Parts) *bool { return &p.Bursts }, func(s family.Settings) string {
-			return s.HeavyTails
-		},
-	}
-	cubic       = toggle{"a cubic drift", func(p *Parts) *bool { return &p.Cubic }, ifLinear}
-	curvedNoise = toggle{"noise that depends on the state", func(p *Parts) *bool { return &p.CurvedNoise }, ifLinear}
-
-	toggles = []toggle{weekdays, interpolation, measurementNoise, levels, trend, volatility, bursts, cubic, curvedNoise}
-)
-
-// ifLinear switches the nonlinear parts off where the settings rule them out. It never switches one on.
-func ifLinear(s family.Settings) string {
-	if s.Nonlinear == family.Off || s.Kind() != model.SDE {
-		return family.Off
-	}
-	return ""
-}
-
-// settled is what the settings or the data say of a toggle, or "".
-func (s *search) settled(t toggle) string {
-	if t.name == measurementNoise.name && s.base.Measuring.Replicated {
-		return family.On
-	}
-	if slices.Contains(s.unfit, t.name) {
-		return family.Off
-	}
-	return t.setting(s.settings)
-}
-
-// asked are the parts that the settings switch on: all, or only those of a linear Gaussian model.
-func (s *search) asked(all bool) (p Parts) {
-	for _, t := range toggles {
-		*t.of(&p) = s.settled(t) == family.On
-	}
-	if !all {
-		p.Volatility = false
-		p.Bursts = false
-	}
-	if s.settings.Reversion == family.On || p.Trend {
-		p.Reversion = Own
-	}
-	if s.settings.Hidden != nil {
-		p.Hidden = *s.settings.Hidden
-	}
-	for i := 0; i < len(s.settings.Period) && hasPeriods(s.settings); i++ {
-		if period := s.settings.Period[i]; !slices.Contains(s.settings.Period[:i], period) {
-			p.Seasons = append(p.Seasons, Season{Period: period, Harmonics: 1})
-		}
-	}
-	return p
-}
-
-// withAsked adds to some parts the random scales that the settings switch on.
-func (s *search) withAsked(p Parts) Parts {
-	asked := s.asked(true)
-	p.Volatility = p.Volatility || asked.Volatility
-	p.Bursts = p.Bursts || asked.Bursts
-	return p
-}
-
-// respects reports whether some parts have the linear ones that the settings switch on.
-func (s *search) respects(p Parts) bool {
-	asked := s.asked(false)
-	lacks := slices.ContainsFunc(toggles, func(t toggle) bool { return *t.of(&asked) && !*t.of(&p) })
-	return !lacks && len(p.Seasons) >= len(asked.Seasons) && (p.Reversion != "" || asked.Reversion == "")
-}
 
 // flip drops a toggle, or adds it if that is possible and the survey gives a reason.
 func (s *search) flip(t toggle, possible bool, hinted func(*survey) bool) move {
@@ -276,51 +176,4 @@ func (s *search) seasonMove(c *candidate) (all []Parts) {
 		}
 	}
 	return all
-}
-
-// cost is the gain in log-likelihood that some parts must bring, to be more than chance.
-func (s *search) cost(p Parts) (total float64) {
-	d := s.base.measured
-	n := d + p.Hidden
-	// Chance gives k weights a gain of k/2, with a spread of √(k/2), and they cost new rows k/2 again. In a long
-	// record, a part must also be worth a little to each row, as no model is exactly right, and more if
-	// it makes the model slow.
-	weights := func(k int) float64 { return float64(k) + 2*math.Sqrt(float64(k)) + 2 }
-	rows := float64(min(s.rows, sampleRows))
-	const perRow, perRowIfCostly = 2e-4, 5e-3
-	part := func(there bool, k int) {
-		if there {
-			total += weights(k) + perRow*rows
-		}
-	}
-	if p.Reversion != "" { // a random walk seems to revert far more often than χ² says (Dickey and Fuller)
-		total += 1.5*float64(d) + 4.5*math.Sqrt(float64(d))
-	}
-	inputs := s.base.Inputs.Width()
-	for _, season := range p.Seasons {
-		total += weights(2 * season.Harmonics * d)
-		inputs += 2 * season.Harmonics
-		if season.Sought {
-			total += math.Log(rows) + perRowIfCostly*rows
-		}
-	}
-	for hidden := range p.Hidden {
-		part(true, 2*d+min(hidden, 1)*(d-1)+inputs)
-		total += perRowIfCostly * rows
-	}
-	if p.Hidden > 0 && p.Cubic {
-		total += perRowIfCostly * rows
-	}
-	features := n + len(s.base.Measuring.Angles)
-	part(p.Reversion == Coupled, d*d-d)
-	part(p.Trend, n)
-	part(p.Levels, d*n)
-	part(p.MeasurementNoise, d)
-	part(p.Volatility, 2)
-	part(p.Bursts, 1)
-	part(p.Cubic, (len(model.Monomials(features))-features-1)*n)
-	part(p.CurvedNoise, (2*features+inputs)*n)
-	part(p.Interpolated, 0)
-	part(p.Weekdays, 0)
-	return total
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/nsde/nsde/family"
 	"github.com/nsde/nsde/model"
-	"github.com/nsde/nsde/solver"
 )
 
 // design is what tells the candidates of a search apart.
@@ -50,7 +49,7 @@ type search struct {
 	held     []bool
 	// unfit names the parts that have failed their tests, and are not tried again.
 	unfit []string
-	// most bounds the scored rows, and rows counts them.
+	// most bounds the scored rows of the sample, and rows counts those in use.
 	most, rows int
 	whole      bool
 	// err is the first error. After it, every fit fails at once.
@@ -75,13 +74,18 @@ func newSearch(ctx context.Context, c *course, s family.Settings, keep func() er
 	d := c.measured
 	own := &search{ctx: ctx, base: c.Model, course: c, settings: s, keep: keep, held: holdOut(c.record, c.Source.Seed)}
 	own.most = min(sampleRows, max(mostWork/(d*d*d), 40*d))
-	own.rows = totalLength(own.windows(c.Model))
+	own.rows = totalLength(own.windows(c.Model, false))
 	return own
 }
 
-func (s *search) windows(m *Model) []window {
+// windows are those of the search's sample, or of the whole record.
+func (s *search) windows(m *Model, whole bool) []window {
 	c := s.course.of(m)
-	return thinned(c.cut(c.runsOf(everyRow, true)), s.most)
+	all := c.cut(c.runsOf(everyRow, true))
+	if whole {
+		return all
+	}
+	return thinned(all, s.most)
 }
 
 func (s *search) fail(err error) {
@@ -124,9 +128,13 @@ func (s *search) modelOf(c *candidate) *Model {
 
 // surveyOf is nil if the search has failed.
 func (s *search) surveyOf(c *candidate) *survey {
+	if c.Loss >= failed {
+		s.fail(errors.New("the likelihood was never finite; check the data for extreme values"))
+		return nil
+	}
 	if m := s.modelOf(c); c.surveyed == nil && s.err == nil {
 		var err error
-		c.surveyed, err = s.course.of(m).survey(s.ctx, s.windows(m))
+		c.surveyed, err = s.course.of(m).survey(s.ctx, s.windows(m, c.Whole))
 		s.fail(err)
 	}
 	if s.err != nil {
@@ -186,6 +194,9 @@ func (s *search) fit(d design, parent, rival *candidate) *candidate {
 	if found.isFinite() {
 		s.optimise(c, parent, rival)
 	}
+	if c.Loss >= failed { // its numbers may not be finite
+		c = &candidate{design: d, Loss: failed}
+	}
 	if s.err == nil {
 		choice.Tried = append(choice.Tried, c)
 		choice.met = len(choice.Tried)
@@ -202,7 +213,7 @@ func (s *search) optimise(c, parent, rival *candidate) {
 	if s.err != nil {
 		return
 	}
-	o := s.course.of(m).newObjective(lanesOf(s.windows(m)))
+	o := s.course.of(m).newObjective(lanesOf(s.windows(m, c.Whole)))
 	start, sizes := m.inherit(parent.model, parent.surveyed, hiddenRates[c.Start])
 	if m.measured > largeState && c.Parts.Reversion == Coupled && parent.Parts.Reversion != Coupled {
 		s.course.of(m).startFromSlopes(start)
@@ -281,181 +292,6 @@ func (s *search) grow(from *candidate, p Parts, rival *candidate) (best *candida
 	for d.Start = range hiddenRates {
 		if d.Start == 0 || s.base.measured <= fewStates {
 			best = s.better(best, s.fit(d, from, s.better(rival, best)))
-		}
-	}
-	return best
-}
-
-// A step may be so many times the drift's fastest time, with Heun's scheme and with RK4.
-// The usual gap takes at most finest steps, and a long one finestIfLong.
-const (
-	heunReach    = 0.35
-	rk4Reach     = 1.8
-	finest       = 2
-	finestIfLong = 16
-)
-
-func (s *search) coarsest() design {
-	if s.base.Stochastic {
-		return design{Scheme: solver.Heun.Name, MaxStep: s.base.Timing.MaxStep}
-	}
-	return design{Scheme: solver.Heun.Name, MaxStep: slack * s.base.Timing.LongGap}
-}
-
-// stepsFor is the cheapest scheme and step that can follow a candidate's drift.
-func (s *search) stepsFor(c *candidate) design {
-	t := &s.base.Timing
-	d := s.coarsest()
-	found := s.surveyOf(c)
-	if found == nil {
-		return d
-	}
-	rate, err := c.model.fastestRate(found)
-	s.fail(err)
-	for rate*d.MaxStep/slack > rk4Reach && d.MaxStep > 1.01*slack*max(t.Gap/finest, t.LongGap/finestIfLong) {
-		if usual := slack * t.Gap; d.MaxStep > 1.01*usual {
-			d.MaxStep = max(d.MaxStep/2, usual)
-		} else {
-			d.MaxStep /= 2
-		}
-	}
-	for _, season := range c.Parts.Seasons { // to follow one is easier than to follow a state
-		rate = max(rate, 2*math.Pi*float64(season.Harmonics)/season.Period/3)
-	}
-	if rate*d.MaxStep/slack > heunReach {
-		d.Scheme = solver.RK4.Name
-	}
-	return d
-}
-
-// resolved fits a candidate again with a better scheme or shorter steps, while its drift is too fast for
-// those that it has.
-func (s *search) resolved(c *candidate) *candidate {
-	for c.Loss < failed && s.err == nil {
-		d := s.stepsFor(c)
-		d.Parts = c.Parts
-		if d.MaxStep > c.MaxStep || d.MaxStep == c.MaxStep && (d.Scheme == c.Scheme || d.Scheme == solver.Heun.Name) {
-			break
-		}
-		c = s.fit(d, c, nil)
-	}
-	return c
-}
-
-// climb takes each move that pays, until none does.
-func (s *search) climb(current *candidate, moves []move) *candidate {
-	const mostRounds = 8
-	for range mostRounds {
-		before := current
-		for _, m := range moves {
-			current = s.take(current, m)
-		}
-		if current == before {
-			break
-		}
-	}
-	return current
-}
-
-// take makes the best of a move's changes, if that pays.
-func (s *search) take(current *candidate, m move) *candidate {
-	if s.surveyOf(current) == nil {
-		return current
-	}
-	best := current
-	for _, p := range m(current) {
-		best = s.challenge(best, current, p)
-	}
-	if best != current { // its engines hold much memory
-		current.model = nil
-		current.surveyed = nil
-	}
-	return best
-}
-
-// challenge fits some parts from a candidate, and returns the better of that and the best so far.
-func (s *search) challenge(best, from *candidate, p Parts) *candidate {
-	if c := s.vary(from, p, best); s.value(c) < s.value(best) {
-		return s.better(best, s.resolved(c))
-	}
-	return best
-}
-
-// run returns the best linear model, and the best of all.
-func (s *search) run() (linear, best *candidate, err error) {
-	current := s.walk()
-	asked := s.asked(false)
-	for hidden := 0; hidden <= asked.Hidden && s.err == nil; hidden++ {
-		p := asked
-		p.Hidden = hidden
-		current = s.resolved(s.vary(current, p, nil))
-	}
-	if s.err == nil && current.Loss >= failed {
-		return nil, nil, errors.New("the likelihood was never finite; check the data for extreme values")
-	}
-	linear = s.climb(current, s.linearMoves(mostHiddenIfLinear))
-	if !s.base.Stochastic {
-		return linear, linear, s.err
-	}
-	best = s.resolved(s.vary(linear, s.withAsked(linear.Parts), nil))
-	best = s.climb(s.branch(best, linear.Parts.Hidden), s.allMoves())
-	return linear, s.vetted(best, linear), s.err
-}
-
-// confirm looks for the parts of the drift again on all rows, and returns the best linear model and the best of all.
-// What is known of a drift grows with the time that the rows cover, of which a sample may have too little.
-func (s *search) confirm(linear, best *candidate) (_, _ *candidate) {
-	sampled := s.rows
-	s.most = math.MaxInt32
-	s.rows = totalLength(s.windows(s.base))
-	if s.rows == sampled {
-		return linear, best
-	}
-	s.whole = true
-	adding := func(m move) move {
-		return func(c *candidate) []Parts {
-			return slices.DeleteFunc(m(c), func(p Parts) bool { return s.cost(p) < s.cost(c.Parts) })
-		}
-	}
-	again := func(c *candidate, moves ...move) *candidate {
-		if c.Parts.Hidden > 0 && c.Parts.Reversion != "" { // it has shown what it has
-			return c
-		}
-		for i, m := range moves {
-			moves[i] = adding(m)
-		}
-		return s.climb(s.vary(c, c.Parts, nil), moves)
-	}
-	linear = again(linear, s.reversionMove, s.trendMove())
-	if !s.base.Stochastic {
-		return linear, linear
-	}
-	confirmed := again(best, s.reversionMove, s.trendMove(), s.cubicMove)
-	if confirmed.Parts.Cubic && !best.Parts.Cubic {
-		confirmed = s.vet(confirmed, linear)
-	}
-	return linear, confirmed
-}
-
-// branch tries a random scale and a cubic drift with each number of hidden coordinates up to the linear
-// model's. Each of those three can mimic the others, so the first that pays need not be the right one.
-func (s *search) branch(best *candidate, most int) *candidate {
-	var linear []*candidate
-	for hidden := s.asked(false).Hidden; hidden <= most; hidden++ {
-		if c := s.best(func(p Parts) bool { return p.Hidden == hidden && s.respects(p) }); c != nil {
-			linear = append(linear, c)
-		}
-	}
-	for _, m := range []move{s.volatilityMove(), s.burstMove(), s.cubicMove} {
-		for _, from := range linear {
-			if s.surveyOf(from) == nil {
-				return best
-			}
-			for _, p := range m(from) {
-				if p = s.withAsked(p); p.Volatility || p.Bursts || p.Cubic {
-					best = s.challenge(best, from, p)
-				}
-			}
 		}
 	}
 	return best

@@ -33,7 +33,7 @@ func (s *search) vetted(c, linear *candidate) *candidate {
 // vet takes from a candidate the nonlinear parts that the likelihood of the next row likes, but that
 // fail on rows that they were not fitted on, or that send paths astray.
 func (s *search) vet(c, linear *candidate) *candidate {
-	if !c.Parts.nonlinear() || s.modelOf(c) == nil {
+	if !c.Parts.nonlinear() || s.surveyOf(c) == nil {
 		return c
 	}
 	own := s.course.of(c.model)
@@ -58,6 +58,9 @@ func (s *search) vet(c, linear *candidate) *candidate {
 		}
 		*there = false
 		simpler := s.vary(c, p, nil)
+		if simpler.Loss >= failed {
+			continue
+		}
 		simplerModel, simplerLosses, _ := try(simpler)
 		if s.err != nil {
 			break

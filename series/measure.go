@@ -7,8 +7,112 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/nsde/nsde/data"
 	"github.com/nsde/nsde/model"
+	"github.com/nsde/nsde/setting"
 )
+
+// rounding is the variance that a state's resolution gives its standardised values.
+func rounding(f data.Feature, values []float64) float64 {
+	distinct := slices.Compact(slices.Sorted(slices.Values(slices.DeleteFunc(slices.Clone(values), math.IsNaN))))
+	resolution := math.Inf(1)
+	for i := 1; i < len(distinct); i++ {
+		resolution = min(resolution, distinct[i]-distinct[i-1])
+	}
+	if f.Log {
+		resolution /= math.Exp(f.Mean)
+	}
+	resolution /= f.Scale
+	return resolution * resolution / 12
+}
+
+// manyStarts is the fewest series from which a model learns how series differ.
+const manyStarts = 8
+
+// measure finds the model's measured coordinates, and the scales of their moves.
+func (d *designer) measure(r *record) (err error) {
+	d.Measuring.ManySeries = len(r.wholeSeries()) >= manyStarts
+	d.Measuring.Varying = r.varying(d.Info.Inputs)
+	m := &Model{Core: d.NewCore(), stored: d.stored}
+	c := m.courseOf(r)
+	measured := len(m.Targets)
+	kept := 0
+	if d.Measuring.Angles == nil && !hasFixedForm(d.Settings, d.Options.Custom) {
+		if kept, err = componentsFor(c.covariance(measured), d.Settings.Components); err != nil {
+			return err
+		}
+	}
+	if kept > 0 {
+		for k := range m.Targets {
+			m.Targets[k].Scale *= c.roughness(k)
+		}
+		if d.Measuring.Readout, err = newReadout(m.courseOf(r).covariance(measured), kept); err != nil {
+			return err
+		}
+		m.stored = d.stored
+		c = m.courseOf(r)
+		d.Measuring.Readout.findRates(c)
+		measured = kept
+	}
+	for k := 0; k < measured && kept == 0; k++ {
+		d.Measuring.Rounding = append(d.Measuring.Rounding, rounding(m.Targets[k], r.states[k]))
+	}
+	if measured > maxStates {
+		return setting.Refusef("with {angle}, the limit of {state} is %d columns", maxStates)
+	}
+	m.measured = measured
+	d.Measuring.Covariance = triangleOf(c.covariance(measured))
+	return d.measureMoves(c, measured)
+}
+
+// varying names the covariates that change within a series.
+func (r *record) varying(covariates data.Encoder) (names []string) {
+	for j, column := range r.covariates {
+		for row := range column {
+			if !r.begins(row) && math.Abs(column[row]-column[row-1]) > 0 {
+				names = append(names, covariates[j].Name)
+				break
+			}
+		}
+	}
+	return names
+}
+
+// covariance is that of the first values of each row, about zero.
+func (c *course) covariance(count int) *mat.SymDense {
+	return secondMoments(count, c.Len(), func(row int, out []float64) {
+		for k := range out {
+			out[k] = float64(c.seenAt(row)[k])
+		}
+	})
+}
+
+// secondMoments are those of some rows. A missing cell counts as zero, and its column is scaled up to make up for it.
+func secondMoments(width, rows int, fill func(row int, out []float64)) *mat.SymDense {
+	const block = 1024
+	moments := mat.NewSymDense(width, nil)
+	counts := make([]float64, width)
+	for first := 0; first < rows; first += block {
+		part := mat.NewDense(min(block, rows-first), width, nil)
+		for i := range min(block, rows-first) {
+			fill(first+i, part.RawRowView(i))
+			for k, v := range part.RawRowView(i) {
+				if math.IsNaN(v) {
+					part.Set(i, k, 0)
+				} else {
+					counts[k]++
+				}
+			}
+		}
+		moments.SymRankK(moments, 1, part.T())
+	}
+	for i := range width {
+		for j := range i + 1 {
+			moments.SetSym(i, j, moments.At(i, j)/math.Sqrt(max(counts[i]*counts[j], 1)))
+		}
+	}
+	return moments
+}
 
 // moves gives, for each row in turn, how far each measured coordinate has come since its last
 // value, per root of the time that this took.
