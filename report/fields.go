@@ -62,6 +62,9 @@ func (p *page) driftAndNoise(m *series.Model, k int, atSample []predict.Local) e
 	}), math.Sqrt)
 	caption := fmt.Sprintf("Time is in %s. The dots average a sample of the data's increments, so they scatter, "+
 		"and long gaps bias them.", m.Timing.Unit())
+	if m.Structure().MeasurementNoise[name] > 0 {
+		caption += " Measurement noise inflates them; the model allows for it."
+	}
 	if len(m.Targets)+len(m.Inputs) > 1 {
 		caption += " The line is averaged over the other inputs."
 	} else {

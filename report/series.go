@@ -51,6 +51,7 @@ func (p *page) series(m *series.Model, analysed *analysis.Result) error {
 	}
 	if scored != nil {
 		p.calibration(rows.Select(scored), predictions[:len(scored)])
+		p.Figures[len(p.Figures)-1].Caption += " These rows were held out at first, and then fitted too."
 	}
 	return nil
 }
