@@ -2,6 +2,7 @@ package graph
 
 import (
 	"math"
+	"slices"
 
 	"gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
@@ -25,8 +26,28 @@ func (g *Graph) widened(x *Node, width int) *Node {
 }
 
 func (g *Graph) pairwise(op func(x, y *Node) (*Node, error), x, y *Node) *Node {
-	return must(op(g.widened(x, Width(y)), g.widened(y, Width(x))))
+	x, y = g.widened(x, Width(y)), g.widened(y, Width(x))
+	if n := must(op(x, y)); slices.Equal(Operands(n), []*Node{x, y}) {
+		return n
+	}
+	return must(op(g.renamed(x), y))
 }
+
+// withScalar applies an operation to a value and a number.
+func (g *Graph) withScalar(op func(x, y *Node) (*Node, error), x *Node, a float64) *Node {
+	return g.unary(func(x *Node) (*Node, error) { return op(x, g.scalar(a)) }, x)
+}
+
+func (g *Graph) unary(op func(x *Node) (*Node, error), x *Node) *Node {
+	if n := must(op(x)); slices.Contains(Operands(n), x) {
+		return n
+	}
+	return must(op(g.renamed(x)))
+}
+
+// renamed is a value under another hash. Gorgonia takes two results of one operation and shape
+// for the same if their 32-bit hashes are, whatever their operands, which in a large graph happens.
+func (g *Graph) renamed(x *Node) *Node { return g.Route(x, Placing(Width(x), Width(x), 0)) }
 
 // Add is the sum of its arguments.
 func (g *Graph) Add(x *Node, more ...*Node) *Node {
@@ -49,31 +70,31 @@ func (g *Graph) Div(x, y *Node) *Node { return g.pairwise(gorgonia.HadamardDiv, 
 func (g *Graph) MatMul(x, w *Node) *Node { return must(gorgonia.Mul(x, w)) }
 
 // Scale is a·x.
-func (g *Graph) Scale(a float64, x *Node) *Node { return must(gorgonia.HadamardProd(x, g.scalar(a))) }
+func (g *Graph) Scale(a float64, x *Node) *Node { return g.withScalar(gorgonia.HadamardProd, x, a) }
 
 // Shift is x + b.
-func (g *Graph) Shift(x *Node, b float64) *Node { return must(gorgonia.Add(x, g.scalar(b))) }
+func (g *Graph) Shift(x *Node, b float64) *Node { return g.withScalar(gorgonia.Add, x, b) }
 
 // Square is x².
-func (g *Graph) Square(x *Node) *Node { return must(gorgonia.Square(x)) }
+func (g *Graph) Square(x *Node) *Node { return g.unary(gorgonia.Square, x) }
 
 // Sqrt is √x.
-func (g *Graph) Sqrt(x *Node) *Node { return must(gorgonia.Sqrt(x)) }
+func (g *Graph) Sqrt(x *Node) *Node { return g.unary(gorgonia.Sqrt, x) }
 
 // Exp is e^x.
-func (g *Graph) Exp(x *Node) *Node { return must(gorgonia.Exp(x)) }
+func (g *Graph) Exp(x *Node) *Node { return g.unary(gorgonia.Exp, x) }
 
 // Log is ln x.
-func (g *Graph) Log(x *Node) *Node { return must(gorgonia.Log(x)) }
+func (g *Graph) Log(x *Node) *Node { return g.unary(gorgonia.Log, x) }
 
 // Sin is sin x.
-func (g *Graph) Sin(x *Node) *Node { return must(gorgonia.Sin(x)) }
+func (g *Graph) Sin(x *Node) *Node { return g.unary(gorgonia.Sin, x) }
 
 // Tanh is tanh x.
-func (g *Graph) Tanh(x *Node) *Node { return must(gorgonia.Tanh(x)) }
+func (g *Graph) Tanh(x *Node) *Node { return g.unary(gorgonia.Tanh, x) }
 
 // Sigmoid is 1/(1 + e^−x).
-func (g *Graph) Sigmoid(x *Node) *Node { return must(gorgonia.Sigmoid(x)) }
+func (g *Graph) Sigmoid(x *Node) *Node { return g.unary(gorgonia.Sigmoid, x) }
 
 // SiLU is x·sigmoid(x).
 func (g *Graph) SiLU(x *Node) *Node { return g.Mul(x, g.Sigmoid(x)) }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -67,7 +68,28 @@ func (e *unrolled[T]) Pullback(weights []T, b Batch[T], outGrad, weightGrad, inp
 	return err
 }
 
+// build tries again while two nodes share a hash, as Gorgonia's machine would take them for one. Each
+// try has other hashes.
 func (e *unrolled[T]) build(s shape) (*machine, error) {
+	const tries = 20
+	for range tries {
+		m, err := e.buildOnce(s)
+		if err != nil {
+			return nil, err
+		}
+		nodes := m.input.Graph().AllNodes()
+		hashes := map[uint32]bool{}
+		for _, n := range nodes {
+			hashes[n.Hashcode()] = true
+		}
+		if len(hashes) == len(nodes) {
+			return m, graph.Try(func() { m.vm = gorgonia.NewTapeMachine(m.input.Graph()) })
+		}
+	}
+	return nil, errors.New("the unrolled graph is too large for Gorgonia's machine")
+}
+
+func (e *unrolled[T]) buildOnce(s shape) (*machine, error) {
 	dtype := tensor.Float64
 	if _, single := any(T(0)).(float32); single {
 		dtype = tensor.Float32
@@ -86,7 +108,6 @@ func (e *unrolled[T]) build(s shape) (*machine, error) {
 		if s.want != (program.Wanted{}) {
 			m.differentiate(g, s.want)
 		}
-		m.vm = gorgonia.NewTapeMachine(g.Expr)
 	})
 }
 
