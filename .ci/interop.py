@@ -121,10 +121,11 @@ def series_fields(path: str, states: Any) -> tuple[Any, Any]:
 
 
 def check_series() -> None:
+    # Both the drift and the noise are far from linear, so that the fit has every term of the formulas.
     states = np.zeros((3000, 2))
     for i in range(1, len(states)):
         a, b = states[i - 1]
-        states[i] = a + 0.05 * (a - a**3) + 0.15 * RNG.normal(), 0.9 * b + 0.1 * a + 0.1 * np.hypot(1, a) * RNG.normal()
+        states[i] = a + 0.1 * (a - a**3) + 0.25 * RNG.normal(), 0.8 * b + 0.2 * a**3 + 0.1 * np.hypot(1, 3 * a) * RNG.normal()
     write("series.csv", {"a": states[:, 0] + 9, "b": states[:, 1], "u": RNG.normal(size=3000)})
     points = {"a": 9 + 2 * RNG.normal(size=100), "b": 2 * RNG.normal(size=100), "u": RNG.normal(size=100)}
     write("points.csv", points)
