@@ -1,7 +1,6 @@
 package analysis
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -66,10 +65,7 @@ func CheckModel(ctx context.Context, m *predict.Model) (*Check, error) {
 }
 
 func (m timeSeries) checkModel(ctx context.Context) (*Check, error) {
-	c := CheckResiduals(*cmp.Or(m.Review, &cmp.Or(m.HeldOut, new(predict.Scores)).Review))
-	if m.Review == nil && m.HeldOut != nil { // a run of format 1 checked its held-out rows
-		c.Transitions = m.HeldOut.Rows
-	}
+	c := CheckResiduals(m.LatestReview())
 	if !m.HasLongRun() {
 		return c, nil
 	}

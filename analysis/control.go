@@ -5,7 +5,6 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/lapack/lapack64"
@@ -148,33 +147,22 @@ func (g shooting) normalEquations(p path, e shot) (normal blas64.SymmetricBand, 
 	if err != nil {
 		return normal, nil, err
 	}
-	band := make([]float64, len(p.states)*2*d)
-	gradient = make([]float64, len(p.states))
+	sums := newNormalSums(p)
 	slopes := mat.NewDense(d, 2*d, nil)
-	var block mat.SymDense
 	for k, whitening := range e.whitenings {
 		before := slopes.Slice(0, d, 0, d).(*mat.Dense)
 		before.Mul(whitening, carrier(g.jacobian(jacobians, k), h/2))
 		before.Scale(-1, before)
 		slopes.Slice(0, d, d, 2*d).(*mat.Dense).Mul(whitening, carrier(g.jacobian(jacobians, k), -h/2))
-		block.SymOuterK(1, slopes.T())
-		blas64.Gemv(blas.Trans, 1, slopes.RawMatrix(), vector(e.misses[k*d:][:d]), 1, vector(gradient[k*d:][:2*d]))
-		for i := range 2 * d {
-			floats.Add(band[(k*d+i)*2*d:][:2*d-i], block.RawSymmetric().Data[i*2*d+i:][:2*d-i])
-		}
+		sums.add(k, slopes.RawMatrix(), e.misses[k*d:][:d])
 	}
 	const stiff = 1e12
 	for i := len(p.states) - d; i < len(p.states)-d+g.given; i++ {
-		band[i*2*d] *= stiff
-		gradient[i] = 0
+		sums.row(i)[0] *= stiff
+		sums.gradient[i] = 0
 	}
-	return blas64.SymmetricBand{
-		Uplo:   blas.Upper,
-		N:      len(gradient) - d,
-		K:      2*d - 1,
-		Stride: 2 * d,
-		Data:   band[2*d*d:],
-	}, gradient[d:], nil
+	normal, gradient = sums.equations(len(p.states) - d)
+	return normal, gradient, nil
 }
 
 // minimise improves p until steps gain less than a share of the action.
@@ -250,8 +238,9 @@ func (g shooting) solve(l *linearised, y []float64) (*Action, error) {
 	if err != nil {
 		return nil, err
 	}
+	rate := max(l.rate, g.steepest(jacobians))
 	segments := leastSegments
-	for float64(segments) < g.horizon*max(l.rate, g.steepest(jacobians)) && 4*segments <= mostSegments {
+	for float64(segments) < g.horizon*rate && 4*segments <= mostSegments {
 		segments *= 2
 	}
 	a := &Action{

@@ -4,7 +4,6 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/lapack/lapack64"
@@ -29,12 +28,10 @@ func (g descent) normalEquations(p path, e steering) (normal blas64.SymmetricBan
 	if err != nil {
 		return normal, nil, err
 	}
-	band := make([]float64, len(p.states)*2*d)
-	gradient = make([]float64, len(p.states))
+	sums := newNormalSums(p)
 	// slopes is the derivative of one segment's weighted controls by its two ends.
 	slopes := general(make([]float64, nodes*2*d*d), nodes*d, 2*d)
 	weighted := make([]float64, nodes*d)
-	block := general(make([]float64, 4*d*d), 2*d, 2*d)
 	for k := range p.segments() {
 		for q, share := range g.rule.nodes {
 			point := k*nodes + q
@@ -50,34 +47,20 @@ func (g descent) normalEquations(p path, e steering) (normal blas64.SymmetricBan
 			e.roots.solve(point, rows)
 			floats.ScaleTo(weighted[q*d:][:d], root, e.controls[point*d:][:d])
 		}
-		blas64.Syrk(blas.Trans, 1, slopes, 0, blas64.Symmetric{
-			Uplo:   blas.Upper,
-			N:      2 * d,
-			Stride: 2 * d,
-			Data:   block.Data,
-		})
-		blas64.Gemv(blas.Trans, 1, slopes, vector(weighted), 1, vector(gradient[k*d:][:2*d]))
-		for i := range 2 * d {
-			floats.Add(band[(k*d+i)*2*d:][:2*d-i], block.Data[i*2*d+i:][:2*d-i])
-		}
+		sums.add(k, slopes, weighted)
 	}
 
 	free := (p.segments() - 1) * d
 	if g.plane != nil { // a stiff spring holds the end on its plane
-		last := band[(free+d)*2*d:]
+		last := sums.row(free + d)
 		stiffness := 1e6 * floats.Max(last)
 		for i, entry := range g.plane {
 			floats.AddScaled(last[i*2*d:][:d-i], stiffness*entry, g.plane[i:])
 		}
 		free += d
 	}
-	return blas64.SymmetricBand{
-		Uplo:   blas.Upper,
-		N:      free,
-		K:      2*d - 1,
-		Stride: 2 * d,
-		Data:   band[2*d*d:][:free*2*d],
-	}, gradient[d:][:free], nil
+	normal, gradient = sums.equations(free)
+	return normal, gradient, nil
 }
 
 // minimise improves p until a step gains less than a share of the action.

@@ -141,10 +141,3 @@ func (w *Writer) WriteSample(f *File) error {
 	file.Private = true
 	return file.Write(w.Dir, content)
 }
-
-// Discard removes a run that only served another. It leaves the folder if that holds anything else.
-func Discard(dir string) {
-	for _, name := range []string{Previous, Checkpoint, Config, Metrics, Events, lockName, ""} {
-		_ = os.Remove(filepath.Join(dir, name))
-	}
-}

@@ -79,6 +79,21 @@ func (c *Core) Sibling() *Core {
 	return s
 }
 
+// With is the shared part of the same model with other weights.
+func (c *Core) With(members [][]float32) *Core {
+	s := c.Sibling()
+	s.Members = members
+	s.Layout = c.Layout
+	s.Spec = c.Spec
+	s.Equation = c.Equation
+	s.Blocks = c.Blocks
+	s.Stochastic = c.Stochastic
+	s.StartsFitted = c.StartsFitted
+	s.Clock = c.Clock
+	s.Dated = c.Dated
+	return s
+}
+
 // Finished reports whether the model's training has ended.
 func (c *Core) Finished() bool { return c.HeldOut != nil }
 
@@ -141,17 +156,27 @@ func (c *Core) Flow(g *graph.Graph, x, covariates, h *graph.Node) *graph.Node {
 	d := c.Dynamics(g, covariates, h)
 	d.Equation.Noise = nil
 	if c.Blocks == nil {
-		scheme, known := solver.SchemeNamed(c.Spec.Solver)
-		if !known {
-			panic(fmt.Errorf("the model has the unknown scheme %q", c.Spec.Solver))
-		}
-		return d.Solve(scheme, x)
+		return d.Solve(MustScheme(c.Spec.Solver), x)
 	}
+	return c.ThroughBlocks(d, x)
+}
+
+// ThroughBlocks takes one Euler step with each block of a ResNet.
+func (c *Core) ThroughBlocks(d solver.Dynamics, x *graph.Node) *graph.Node {
 	for _, block := range c.Blocks {
 		d.Equation.Drift = block
 		x = solver.Euler.Step(d, x, nil)
 	}
 	return x
+}
+
+// MustScheme finds the scheme that a model names. It is for use in a graph, whose panics become errors.
+func MustScheme(name string) solver.Scheme {
+	scheme, known := solver.SchemeNamed(name)
+	if !known {
+		panic(fmt.Errorf("the model has the unknown scheme %q", name))
+	}
+	return scheme
 }
 
 // Declare lays the model's weights out, from a rollout that uses them all.

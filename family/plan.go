@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/nsde/nsde/graph"
+	"github.com/nsde/nsde/internal/engine"
 )
 
 const (
@@ -52,6 +53,16 @@ type Plan struct {
 type Batch struct {
 	Inputs, Track []float32
 	Turns         int
+}
+
+// ForEngine is the batch as an engine takes it.
+func (b Batch) ForEngine() engine.Batch[float32] {
+	return engine.Batch[float32]{
+		Inputs: b.Inputs,
+		Paths:  1,
+		Steps:  b.Turns,
+		Tracks: engine.Tracks[float32]{Inputs: b.Track},
+	}
 }
 
 // Sequences makes batches of rows that follow each other.

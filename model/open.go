@@ -88,6 +88,11 @@ func (s Sight) split(g *graph.Graph, covariates *graph.Node) []*graph.Node {
 	return g.Split(covariates, widths...)
 }
 
+// times maps a value to one for each coordinate, by weights that start at zero.
+func (s Sight) times(g *graph.Graph, x *graph.Node, name string) *graph.Node {
+	return g.MatMul(x, g.Parameter(name, graph.Width(x), s.Dim, graph.Init{}))
+}
+
 // The parameters of [Open], beside [LinearWeight] and [LinearBias].
 const (
 	CosineWeight = "drift.cosine.weight"
@@ -111,17 +116,14 @@ type Open struct {
 
 // At implements [Drift].
 func (o Open) At(g *graph.Graph, x, covariates *graph.Node) *graph.Node {
-	times := func(x *graph.Node, name string) *graph.Node {
-		return g.MatMul(x, g.Parameter(name, graph.Width(x), o.Dim, graph.Init{}))
-	}
 	features := o.features(g, x)
 	parts := g.Split(features, o.Dim, len(o.Angles))
-	f := g.Add(times(parts[0], LinearWeight), g.Broadcast(g.Parameter(LinearBias, 1, o.Dim, graph.Init{})))
+	f := g.Add(o.times(g, parts[0], LinearWeight), g.Broadcast(g.Parameter(LinearBias, 1, o.Dim, graph.Init{})))
 	if parts[1] != nil {
-		f = g.Add(f, times(parts[1], CosineWeight))
+		f = g.Add(f, o.times(g, parts[1], CosineWeight))
 	}
 	for i, input := range o.split(g, covariates) {
-		f = g.Add(f, times(input, InputWeight(o.Inputs[i].Name)))
+		f = g.Add(f, o.times(g, input, InputWeight(o.Inputs[i].Name)))
 	}
 	if o.Braked {
 		beyond := g.Columns(g.Sub(o.clamped(g, features, 1), features), 0, o.Dim)
@@ -205,17 +207,14 @@ func (n Free) At(g *graph.Graph, x, covariates *graph.Node) Diffusion {
 		}
 		logScale = term
 	}
-	times := func(x *graph.Node, name string) *graph.Node {
-		return g.MatMul(x, g.Parameter(name, graph.Width(x), n.Dim, graph.Init{}))
-	}
 	var state, inputs *graph.Node
 	if n.Curved || n.Network != nil {
 		state, inputs = n.boxed(g, n.features(g, x), covariates)
 	}
 	if n.Curved {
-		add(times(g.Join(state, g.Shift(g.Scale(0.5, g.Square(state)), -0.5)), NoiseCurve))
+		add(n.times(g, g.Join(state, g.Shift(g.Scale(0.5, g.Square(state)), -0.5)), NoiseCurve))
 		if inputs != nil {
-			add(times(inputs, NoiseInputs))
+			add(n.times(g, inputs, NoiseInputs))
 		}
 	}
 	if n.Network != nil {

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"image/color"
 	"math"
@@ -75,7 +74,7 @@ func (p *page) seriesVerdict(m *series.Model, analysed *analysis.Result) {
 			versus(m.HeldOut.RandomWalk), 100*m.HeldOut.Coverage90)
 	}
 	if analysed == nil {
-		p.Verdict = append(p.Verdict, analysis.CheckResiduals(*cmp.Or(m.Review, &m.HeldOut.Review)).Faults...)
+		p.Verdict = append(p.Verdict, analysis.CheckResiduals(m.LatestReview()).Faults...)
 		return
 	}
 	p.Verdict = append(p.Verdict, analysed.Check.Faults...)

@@ -34,9 +34,11 @@ type choice struct {
 }
 
 // choose runs the search, and returns the model to train.
-func (c *course) choose(ctx context.Context, settings family.Settings, keep func() error) (family.Model, error) {
+func (c *course) choose(
+	ctx context.Context, settings family.Settings, held []bool, keep func() error,
+) (family.Model, error) {
 	c.Choice.met = 0
-	s := newSearch(ctx, c, settings, keep)
+	s := newSearch(ctx, c, settings, held, keep)
 	linear, best, err := s.run()
 	if err != nil {
 		return nil, err
@@ -122,11 +124,8 @@ func without(has Parts) map[string]Parts {
 			all[t.name] = p
 		}
 	}
-	if p := has; p.Reversion != "" {
-		p.Reversion = ""
-		p.Trend = false
-		p.Cubic = false
-		all[reversionName] = p
+	if has.Reversion != "" {
+		all[reversionName] = has.withReversion("")
 	}
 	if p := has; p.Hidden > 0 {
 		p.Hidden--

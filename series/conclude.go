@@ -14,14 +14,7 @@ import (
 // with is the same model with other weights.
 func (m *Model) with(members [][]float32) *Model {
 	other := *m
-	other.Core = m.Sibling()
-	other.Members = members
-	other.Layout = m.Layout
-	other.Equation = m.Equation
-	other.Blocks = m.Blocks
-	other.Spec = m.Spec
-	other.Clock, other.Dated = m.Clock, m.Dated
-	other.Stochastic, other.StartsFitted = m.Stochastic, m.StartsFitted
+	other.Core = m.With(members)
 	return &other
 }
 

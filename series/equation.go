@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/nsde/nsde/family"
 	"github.com/nsde/nsde/graph"
 	"github.com/nsde/nsde/model"
 	"github.com/nsde/nsde/solver"
@@ -100,15 +101,10 @@ func (m *Model) lumped() bool { return m.Architecture.Scheme == "" }
 // flow takes a state through one step.
 func (m *Model) flow(d solver.Dynamics, x node) node {
 	if m.Blocks == nil {
-		scheme, _ := solver.SchemeNamed(cmp.Or(m.Architecture.Scheme, m.Spec.Solver))
-		return scheme.Step(d, x, nil)
+		return family.MustScheme(cmp.Or(m.Architecture.Scheme, m.Spec.Solver)).Step(d, x, nil)
 	}
 	d.H = d.Graph.Scale(1/float64(len(m.Blocks)), d.H)
-	for _, block := range m.Blocks {
-		d.Equation.Drift = block
-		x = solver.Euler.Step(d, x, nil)
-	}
-	return x
+	return m.ThroughBlocks(d, x)
 }
 
 func (m *Model) isLinear() bool {

@@ -6,13 +6,20 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/nsde/nsde/data"
 	"github.com/nsde/nsde/graph"
+	"github.com/nsde/nsde/law"
 )
 
 // gaussian is a law of the state. Its Covariance is a lower triangle, by rows.
 type gaussian struct {
 	Mean       []float32 `json:"mean"`
 	Covariance []float32 `json:"covariance"`
+}
+
+// gaussianLaw is that of a column, from the moments of its standardised values.
+func gaussianLaw(mean, variance float64, state data.Feature) law.Law {
+	return law.Summary{Mean: mean, Shape: []float64{0}}.Law(0, math.Sqrt(variance), 0, state, nil)
 }
 
 func symmetricOf(triangle []float32, n int) *mat.SymDense {

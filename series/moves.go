@@ -103,12 +103,7 @@ func (s *search) skipsWeekends() bool {
 
 func (s *search) reversionMove(c *candidate) (all []Parts) {
 	for _, kind := range []Reversion{"", Own, Coupled} {
-		p := c.Parts
-		p.Reversion = kind
-		if kind == "" {
-			p.Trend = false
-			p.Cubic = false
-		}
+		p := c.Parts.withReversion(kind)
 		ruledOut := kind != "" && s.settings.Reversion == family.Off || kind == Coupled && s.base.measured == 1
 		if kind != c.Parts.Reversion && !ruledOut && s.respects(p) {
 			all = append(all, p)

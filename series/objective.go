@@ -49,15 +49,6 @@ func (c *course) newObjective(lanes []lane) *objective {
 	return o
 }
 
-func engineBatch(b family.Batch) engine.Batch[float32] {
-	return engine.Batch[float32]{
-		Inputs: b.Inputs,
-		Paths:  1,
-		Steps:  b.Turns,
-		Tracks: engine.Tracks[float32]{Inputs: b.Track},
-	}
-}
-
 func (o *objective) lanesIn(b family.Batch) int { return len(b.Inputs) / o.beliefFrame().Width }
 
 // total also writes the gradient, unless that is nil.
@@ -69,7 +60,7 @@ func (o *objective) total(ctx context.Context, weights []float32, gradient []flo
 			gradients[i] = make([]float32, len(weights))
 		}
 		return o.likelihood.With(func(e engine.Engine[float32]) (err error) {
-			losses[i], err = e.Loss(weights, engineBatch(o.batches[i]), gradients[i])
+			losses[i], err = e.Loss(weights, o.batches[i].ForEngine(), gradients[i])
 			return err
 		})
 	})
@@ -90,7 +81,7 @@ func (o *objective) byLane(ctx context.Context, members [][]float32) ([]float64,
 	err := o.Options.InBlocks(ctx, "", len(o.batches), 1, func(i, _ int) error {
 		parts[i] = make([]float64, o.lanesIn(o.batches[i]))
 		for _, weights := range members {
-			out, err := o.likelihood.Forward(weights, engineBatch(o.batches[i]))
+			out, err := o.likelihood.Forward(weights, o.batches[i].ForEngine())
 			if err != nil {
 				return err
 			}

@@ -51,6 +51,16 @@ type Season struct {
 
 func (p Parts) nonlinear() bool { return p.Cubic || p.CurvedNoise || p.Network }
 
+// withReversion also drops, where that is none, the parts that need one.
+func (p Parts) withReversion(kind Reversion) Parts {
+	p.Reversion = kind
+	if kind == "" {
+		p.Trend = false
+		p.Cubic = false
+	}
+	return p
+}
+
 // remembers reports whether more than the last row tells of the state.
 func (p Parts) remembers() bool {
 	return p.Hidden > 0 || p.Levels || p.MeasurementNoise || p.Volatility

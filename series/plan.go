@@ -80,7 +80,9 @@ func (m *Model) Plan(rows *family.Rows, s family.Settings) (*family.Plan, error)
 	switch {
 	case m.Choice == nil:
 	case m.Choice.Chosen == nil:
-		p.Search = func(ctx context.Context, keep func() error) (family.Model, error) { return c.choose(ctx, s, keep) }
+		p.Search = func(ctx context.Context, keep func() error) (family.Model, error) {
+			return c.choose(ctx, s, t.held, keep)
+		}
 	default:
 		p.Rates = own.rates()
 	}
@@ -104,7 +106,10 @@ func (m *Model) rates() []float32 {
 	const ofParts = 0.2
 	rates := m.unitsFor(m.Choice.Sizes)
 	for _, p := range m.Layout.Parameters {
-		for i := 0; i < p.Size() && !m.isOfNetwork(p.Name) && m.StartsFitted; i++ {
+		if m.isOfNetwork(p.Name) || !m.StartsFitted {
+			continue
+		}
+		for i := range p.Size() {
 			p.In(rates)[i] *= ofParts
 		}
 	}

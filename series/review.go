@@ -10,6 +10,19 @@ import (
 	"github.com/nsde/nsde/family"
 )
 
+// LatestReview is that of all training rows, or in a run of format 1 that of the held-out ones.
+// It is empty until training has finished.
+func (m *Model) LatestReview() (review family.Review) {
+	switch {
+	case m.Review != nil:
+		review = *m.Review
+	case m.HeldOut != nil:
+		review = m.HeldOut.Review
+		review.Checked = m.HeldOut.Rows
+	}
+	return review
+}
+
 // review says what is off in the residuals, both by more than chance and by enough to matter.
 func (r *residuals) review() family.Review {
 	slices.Sort(r.rows)

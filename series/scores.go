@@ -180,8 +180,7 @@ func (m *Model) isGaussian() bool {
 
 func (m *Model) gaussianLaws(f *findingFrame, findings []float32) (laws []law.Law) {
 	for k, state := range m.Targets {
-		s := law.Summary{Mean: float64(f.expected.In(findings)[k]), Shape: []float64{0}}
-		laws = append(laws, s.Law(0, math.Sqrt(float64(f.old.In(findings)[k])), 0, state, nil))
+		laws = append(laws, gaussianLaw(float64(f.expected.In(findings)[k]), float64(f.old.In(findings)[k]), state))
 	}
 	return laws
 }

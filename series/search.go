@@ -69,10 +69,10 @@ const (
 // sampleRows is how many rows of a long record most parts are chosen on.
 const sampleRows = 10_000
 
-func newSearch(ctx context.Context, c *course, s family.Settings, keep func() error) *search {
+func newSearch(ctx context.Context, c *course, s family.Settings, held []bool, keep func() error) *search {
 	const mostWork = 1 << 27
 	d := c.measured
-	own := &search{ctx: ctx, base: c.Model, course: c, settings: s, keep: keep, held: holdOut(c.record, c.Source.Seed)}
+	own := &search{ctx: ctx, base: c.Model, course: c, settings: s, keep: keep, held: held}
 	own.most = min(sampleRows, max(mostWork/(d*d*d), 40*d))
 	own.rows = totalLength(own.windows(c.Model, false))
 	return own

@@ -120,8 +120,7 @@ func (c *course) smoothedLaws(row int, beliefs [][]float32) (laws []law.Law) {
 				_, variance = out.rest(k, slices.Repeat([]float32{missing}, len(c.Targets)), 0)
 			}
 		}
-		s := law.Summary{Mean: mean, Shape: []float64{0}}
-		laws = append(laws, c.inRange(k, s.Law(0, math.Sqrt(max(variance, leastError)), 0, state, nil)))
+		laws = append(laws, c.inRange(k, gaussianLaw(mean, max(variance, leastError), state)))
 	}
 	return laws
 }

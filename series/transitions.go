@@ -141,10 +141,11 @@ func (m *Model) Hash(rows *family.Rows) family.Hashes {
 		states = append(states, slices.Concat(t.Targets[k], t.From[k]))
 	}
 	hashes := m.HashColumns(t.Len(), t.Inputs, states)
-	hashes.Add("the times", t.Gap, nil)
-	if m.Architecture.Parts != nil {
-		hashes.Add("the times", slices.Concat(t.Gap, t.Time), nil)
+	times := t.Gap
+	if m.Architecture.Parts != nil { // format 1 hashes only the gaps
+		times = slices.Concat(t.Gap, t.Time)
 	}
+	hashes.Add("the times", times, nil)
 	for j, f := range m.Measuring.Impulses {
 		hashes.Add(fmt.Sprintf("column %q", f.Name), t.Own[impulseColumns][j], nil)
 	}

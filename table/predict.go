@@ -144,9 +144,6 @@ func probabilities(paths *law.Paths, row int) []float64 {
 
 // Score implements [family.Model].
 func (m *Model) Score(ctx context.Context, rows *family.Rows, r family.Request) (*family.Scores, error) {
-	if err := m.check(r); err != nil {
-		return nil, err
-	}
 	if m.Architecture.Classes {
 		return m.scoreClasses(ctx, rows, r)
 	}

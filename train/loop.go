@@ -86,6 +86,7 @@ func (r *run) search(ctx context.Context) error {
 	if err != nil {
 		return cmp.Or(r.save(), err)
 	}
+	chosen.Shared().Sample = r.model.Sample
 	t, err := planTask(chosen, r.table, r.rows, r.settings, r.options)
 	if err != nil {
 		return err

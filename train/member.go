@@ -73,8 +73,7 @@ func (m *member) nextBatch() engine.Batch[float32] {
 	key := t.key(family.NoiseStream, m.index, m.Update)
 	if t.Sequences != nil {
 		t.Sequences.Draw(&m.batch, t.settings.Batch, key)
-		tracks := engine.Tracks[float32]{Inputs: m.batch.Track}
-		return engine.Batch[float32]{Inputs: m.batch.Inputs, Paths: 1, Steps: m.batch.Turns, Tracks: tracks}
+		return m.batch.ForEngine()
 	}
 	if epoch := m.Update / t.perEpoch; epoch != m.epoch {
 		m.shuffle(epoch)

@@ -87,7 +87,7 @@ func resumedTask(ctx context.Context, f *checkpoints.File, s Settings, table *da
 	if err != nil {
 		return nil, err
 	}
-	return planTask(own, table, rows, s, o)
+	return sampledTask(own, table, rows, s, o)
 }
 
 // resolvesTo reports whether a new fit would end up with a run's settings. It need not take

@@ -36,13 +36,18 @@ func newTask(table *data.Table, s Settings, o Options) (*task, error) {
 	if err != nil {
 		return nil, err
 	}
-	return planTask(own, table, rows, resolved, o)
+	return sampledTask(own, table, rows, resolved, o)
 }
 
-// planTask compiles the objective and settles the batch and the epochs, for a model that is new or resumed.
-func planTask(own family.Model, table *data.Table, rows *family.Rows, s Settings, o Options) (*task, error) {
+// sampledTask gives a model that is new or resumed its sample of the rows, and plans for it.
+func sampledTask(own family.Model, table *data.Table, rows *family.Rows, s Settings, o Options) (*task, error) {
 	own.Shared().Sample = own.NewSample(rows)
 	own.Shared().Sample.Path = table.Path
+	return planTask(own, table, rows, s, o)
+}
+
+// planTask compiles the objective and settles the batch and the epochs.
+func planTask(own family.Model, table *data.Table, rows *family.Rows, s Settings, o Options) (*task, error) {
 	plan, err := own.Plan(rows, s)
 	if err != nil {
 		return nil, err

@@ -212,6 +212,22 @@ func (s isa) rowSums() {
 	finish()
 }
 
+// termsLeft counts those from the next one up to the end that ends points at.
+func termsLeft(ends, next reg.Register) reg.GPVirtual {
+	count := build.GP64()
+	build.MOVLQSX(operand.Mem{Base: ends}, count)
+	build.SUBQ(next, count)
+	return count
+}
+
+// listedRow is the one of some rows that the next of some indices names.
+func listedRow(rows, indices, next, stride reg.Register) operand.Mem {
+	row := build.GP64()
+	build.MOVLQSX(operand.Mem{Base: indices, Index: next, Scale: 4}, row)
+	build.IMULQ(stride, row)
+	return indexed(rows, row)
+}
+
 func (s isa) route() {
 	s.begin("route", "func(out, x, addend []float32, ends, sources []int32, lanes int)")
 	stride := byteCount(integer("lanes"))
@@ -226,14 +242,9 @@ func (s isa) route() {
 		whileAtLeast(length("ends"), 1, func() {
 			sum := s.zeros(n)
 			ifNotEmpty("addend", func() { s.accumulate(sum, indexed(addend, offset)) }, func() {})
-			count := build.GP64()
-			build.MOVLQSX(operand.Mem{Base: ends}, count)
-			build.SUBQ(next, count)
+			count := termsLeft(ends, next)
 			whileAtLeast(count, 1, func() {
-				row := build.GP64()
-				build.MOVLQSX(operand.Mem{Base: sources, Index: next, Scale: 4}, row)
-				build.IMULQ(stride, row)
-				s.accumulate(sum, indexed(x, row))
+				s.accumulate(sum, listedRow(x, sources, next, stride))
 				build.INCQ(next)
 			})
 			s.store(sum, indexed(out, offset))
@@ -260,10 +271,7 @@ func (s isa) pair() {
 		build.ADDQ(offset, x)
 		build.ADDQ(offset, y)
 		factor := func(rows, indices reg.Register) value {
-			row := build.GP64()
-			build.MOVLQSX(operand.Mem{Base: indices, Index: next, Scale: 4}, row)
-			build.IMULQ(stride, row)
-			return s.load(n, indexed(rows, row))
+			return s.load(n, listedRow(rows, indices, next, stride))
 		}
 		addProduct := func(sum value) {
 			overwrite(build.VFMADD231PS, sum, factor(x, left), factor(y, right))
@@ -272,9 +280,7 @@ func (s isa) pair() {
 		whileAtLeast(length("ends"), 1, func() {
 			even := s.zeros(n)
 			odd := s.zeros(n)
-			count := build.GP64()
-			build.MOVLQSX(operand.Mem{Base: ends}, count)
-			build.SUBQ(next, count)
+			count := termsLeft(ends, next)
 			whileAtLeast(count, 2, func() {
 				addProduct(even)
 				addProduct(odd)
