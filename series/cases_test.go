@@ -234,3 +234,17 @@ func TestOneOddRowChangesNothing(t *testing.T) {
 		}
 	}
 }
+
+func TestStaleStretchesBeyondThoseNamedAreCounted(t *testing.T) {
+	table := datatest.Kinds[1].Sample(1, 2000)
+	m := fit(t, table, states("x"))
+	const stretches, length, apart = 10, 15, 180
+	values := table.Columns[1].Numbers
+	for i := 1; i <= stretches; i++ {
+		copy(values[i*apart:], slices.Repeat([]float64{0.25}, length))
+	}
+	odd := must(m.Evaluate(table, predict.Request{})).Odd
+	if !slices.Contains(odd, "There are 2 more such places.") || strings.Contains(fmt.Sprint(odd), "missing") {
+		t.Errorf("the scores say %q", odd)
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
@@ -52,7 +53,7 @@ func (m *Model) Score(ctx context.Context, rows *family.Rows, r family.Request) 
 	// Stale rows are scored, as a forecaster would not have known of them.
 	stale, _ := screen(screened.record, m.Targets, &m.stored, readings.dropStale)
 	for _, note := range stale.named() {
-		scores.Odd = append(scores.Odd, note[:len(note)-len(takenAsMissing)]+".")
+		scores.Odd = append(scores.Odd, strings.Replace(note, takenAsMissing, ".", 1))
 	}
 	scores.Odd = slices.Concat(screened.named(), scores.Odd)
 	return scores, nil
