@@ -197,7 +197,9 @@ func TestEveryPartHasTheGradientOfFiniteDifferencesAndOfGorgonia(t *testing.T) {
 	}, 1)
 	m.Architecture.Scheme = solver.Heun.Name
 	var packed family.Batch
-	c.newPacker().pack(&packed, lanesOf(c.wholeSeries()[:3]))
+	lanes := lanesOf(c.wholeSeries()[:3])
+	lanes[2].free = true
+	c.newPacker().pack(&packed, lanes)
 	batch := inFloat64(packed)
 	compiled := must(m.likelihood.Compiled())
 	fast := must(engine.New[float64](compiled, engine.Options{}))

@@ -78,10 +78,13 @@ func (s *search) trendMove() move {
 func (s *search) volatilityMove() move { return s.flip(volatility, true, (*survey).haveClusters) }
 func (s *search) burstMove() move      { return s.flip(bursts, true, (*survey).haveHeavyTails) }
 
-func (s *search) allMoves() []move {
+func (s *search) mayCurve() bool {
 	const fewCurves = 12
-	curves := s.settings.Noise != model.Additive && s.base.measured <= fewCurves
-	scales := []move{s.volatilityMove(), s.burstMove(), s.flip(curvedNoise, curves, nil)}
+	return s.settings.Noise != model.Additive && s.base.measured <= fewCurves
+}
+
+func (s *search) allMoves() []move {
+	scales := []move{s.volatilityMove(), s.burstMove(), s.flip(curvedNoise, s.mayCurve(), nil)}
 	return slices.Concat(scales, []move{s.cubicMove}, s.linearMoves(mostHidden))
 }
 
@@ -91,8 +94,12 @@ func (s *search) cubicMove(c *candidate) []Parts {
 	if s.base.measured > 1 {
 		kind = Coupled
 	}
-	few := len(c.surveyed.low) <= mostFeatures
-	return s.reverting(s.flip(cubic, few, nil), func(p Parts) bool { return p.Cubic }, kind)(c)
+	possible := len(c.surveyed.low) <= mostFeatures
+	if c.Parts.Hidden > 0 && s.base.isDriven() { // new inputs take the state where a short record never was
+		const rowsPerWeight = 200
+		possible = possible && s.rows >= min(rowsPerWeight*s.cubicWeights(c.Parts), sampleRows/2)
+	}
+	return s.reverting(s.flip(cubic, possible, nil), func(p Parts) bool { return p.Cubic }, kind)(c)
 }
 
 func (s *search) skipsWeekends() bool {

@@ -44,7 +44,7 @@ func (c *course) newObjective(lanes []lane) *objective {
 		o.batches = append(o.batches, b)
 	}
 	for _, l := range lanes {
-		o.rows += float64(l.weight) * float64((l.length()+l.every-1)/l.every)
+		o.rows += float64(l.weight) * float64(l.length())
 	}
 	return o
 }

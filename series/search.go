@@ -33,6 +33,7 @@ type candidate struct {
 
 	model    *Model
 	surveyed *survey
+	ahead    *int
 }
 
 // failed is the Loss of a candidate whose likelihood was never finite.

@@ -31,6 +31,14 @@ func (s *search) modelFor(c *candidate, kind string) *Model {
 	if rate > 1/m.Timing.Span {
 		m.Timing.Relaxation = 1 / rate
 	}
+	if m.parts.Hidden > 0 && s.err == nil {
+		if c.ahead == nil {
+			rows, err := s.course.of(m).foresight(s.ctx, found.sizes)
+			s.fail(err)
+			c.ahead = &rows
+		}
+		m.Timing.Ahead = *c.ahead
+	}
 	return m
 }
 

@@ -38,6 +38,9 @@ func holdOut(r *record, seed int) []bool {
 	return held
 }
 
+// stretch is a window or a lane.
+type stretch interface{ length() int }
+
 // length counts a window's scored rows.
 func (w window) length() int { return w.end - w.scored }
 
@@ -79,7 +82,7 @@ func (c *course) piece(run window, from, to int) window {
 	return window{max(run.first, from-c.warmUp()), from, min(to, run.end)}
 }
 
-func totalLength(windows []window) (total int) {
+func totalLength[W stretch](windows []W) (total int) {
 	for _, w := range windows {
 		total += w.length()
 	}
@@ -105,7 +108,7 @@ func (c *course) cut(runs []window) (all []window) {
 }
 
 // thinned keeps evenly spread windows with about so many scored rows.
-func thinned(windows []window, rows int) (kept []window) {
+func thinned[W stretch](windows []W, rows int) (kept []W) {
 	count := max(1, min(len(windows), len(windows)*rows/max(1, totalLength(windows))))
 	for i := 0; i < count && len(windows) > 0; i++ {
 		kept = append(kept, windows[i*len(windows)/count])
@@ -113,16 +116,16 @@ func thinned(windows []window, rows int) (kept []window) {
 	return kept
 }
 
-// lane is a window in a batch. Of its scored rows, only one in every so many is measured, and counts with a weight.
+// lane is a window in a batch. Its scored rows count with a weight, and may be a free run.
 type lane struct {
 	window
-	every  int
+	free   bool
 	weight float32
 }
 
 func lanesOf(windows []window) (lanes []lane) {
 	for _, w := range windows {
-		lanes = append(lanes, lane{w, 1, 1})
+		lanes = append(lanes, lane{window: w, weight: 1})
 	}
 	return lanes
 }
@@ -183,12 +186,11 @@ func (p *packer) pack(b *family.Batch, lanes []lane) {
 		track := p.appendArrival(make([]float32, 0, (l.end-l.first)*f.Width), l.first, true)
 		for row := l.first + 1; row < l.end; row++ {
 			track = p.arrival(track, row)
-			switch {
-			case row < l.scored:
-			case (l.end-1-row)%l.every == 0:
+			if row >= l.scored {
 				f.weight.In(f.last(track))[0] = l.weight
-			default:
-				f.blank(f.last(track))
+				if l.free {
+					f.withheld.In(f.last(track))[0] = 1
+				}
 			}
 		}
 		tracks[i] = track

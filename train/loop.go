@@ -233,7 +233,11 @@ func (r *run) check(ctx context.Context, update int) (err error) {
 		return nil
 	}
 	r.Stale++
-	if record.HeldOutLoss < r.Best {
+	bar := r.Best
+	if r.BestUpdate == 0 {
+		bar -= r.LeastGain
+	}
+	if record.HeldOutLoss < bar {
 		r.Best = record.HeldOutLoss
 		r.BestUpdate = update
 		r.Stale = 0
