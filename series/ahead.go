@@ -41,7 +41,7 @@ func (c *course) freeRuns(runs []window, rows int) (lanes []lane) {
 	apart := rows / overlaps
 	for _, run := range runs {
 		for from := run.scored - (overlaps-1)*apart; from < run.end; from += apart {
-			w := c.piece(run, from, from+overlaps*apart)
+			w := c.warmed(c.piece(run, from, from+overlaps*apart))
 			if len(lanes) == 0 || lanes[len(lanes)-1].window != w { // those of a short run coincide
 				lanes = append(lanes, lane{window: w, free: true})
 			}
@@ -51,11 +51,22 @@ func (c *course) freeRuns(runs []window, rows int) (lanes []lane) {
 	return lanes
 }
 
+// warmed starts a free run only once the filter can know the hidden state, as one
+// blind start would outweigh all others. A model that learns how its series start needs no time.
+func (m *Model) warmed(w window) window {
+	const needed = 20
+	if !m.learnsStart() {
+		w.scored = min(max(w.scored, w.first+needed), w.end-1)
+	}
+	return w
+}
+
 // foresight is how many rows a free run may have, or 0. Once even a fit to them misses much of the data's variance,
 // the law of the state need not be Gaussian, and they would bias the drift. If they do little better
 // than a state that stands still, they would only add noise.
+// If they miss next to nothing, they have nothing to teach.
 func (c *course) foresight(ctx context.Context, s sizes) (int, error) {
-	const ofVariance, ofStill, sample, iterations = 0.2, 0.5, 2000, 20
+	const ofVariance, ofStill, negligible, sample, iterations = 0.15, 0.5, 1e-3, 2000, 20
 	plan := c.descentFrom(slices.Clone(c.Members[0]), s, iterations)
 	clear(c.block(plan.start, freeSpread).values)
 	clear(c.block(plan.units, freeSpread).values)
@@ -65,8 +76,11 @@ func (c *course) foresight(ctx context.Context, s sizes) (int, error) {
 		o := c.newObjective(lanes)
 		plan.needed = new(freeWeight / 2 * min(ofVariance*variance*o.rows, ofStill*c.missedIfStill(lanes)))
 		_, total, err := o.minimise(ctx, plan)
-		if err != nil || total < *plan.needed {
-			return rows, err
+		if err != nil || total < freeWeight/2*negligible*variance*o.rows {
+			return 0, err
+		}
+		if total < *plan.needed {
+			return rows, nil
 		}
 	}
 	return 0, nil
@@ -101,6 +115,32 @@ func (m *Model) freeSizes() []float64 {
 		return floats.ScaleTo(make([]float64, r.Kept), 1/r.Spread[0], r.Spread[:r.Kept])
 	}
 	return slices.Repeat([]float64{1}, m.measured)
+}
+
+// withBestSpread is some weights with the spread that suits the objective's free runs, if it has any. The
+// slope by its logarithm s is a − b·e^(−2s), so two slopes give its zero.
+func (o *objective) withBestSpread(ctx context.Context, weights []float32) ([]float32, error) {
+	if !o.hasFreeRuns {
+		return weights, nil
+	}
+	p, _ := o.Layout.Find(freeSpread)
+	const narrow, wide = -4, 20
+	own := slices.Clone(weights)
+	gradient := make([]float64, len(own))
+	var slopes []float64
+	for _, s := range []float32{narrow, wide} {
+		own[p.Offset] = s
+		if _, err := o.total(ctx, own, gradient); err != nil {
+			return nil, err
+		}
+		slopes = append(slopes, gradient[p.Offset])
+	}
+	best := narrow + math.Log(1-slopes[0]/slopes[1])/2
+	if math.IsNaN(best) || math.IsInf(best, 0) {
+		return weights, nil
+	}
+	own[p.Offset] = float32(best)
+	return own, nil
 }
 
 // freeScore is the log-density of a row about a belief's mean, with one learned spread for all rows. The

@@ -94,11 +94,7 @@ func (s *search) cubicMove(c *candidate) []Parts {
 	if s.base.measured > 1 {
 		kind = Coupled
 	}
-	possible := len(c.surveyed.low) <= mostFeatures
-	if c.Parts.Hidden > 0 && s.base.isDriven() { // new inputs take the state where a short record never was
-		const rowsPerWeight = 200
-		possible = possible && s.rows >= min(rowsPerWeight*s.cubicWeights(c.Parts), sampleRows/2)
-	}
+	possible := len(c.surveyed.low) <= mostFeatures && !s.isShortFor(c.Parts)
 	return s.reverting(s.flip(cubic, possible, nil), func(p Parts) bool { return p.Cubic }, kind)(c)
 }
 

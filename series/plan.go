@@ -185,6 +185,7 @@ func (t *training) Draw(b *family.Batch, rows int, key uint64) {
 		from := t.runs[at].end - (t.counts[at] - drawn) - rng.IntN(length)
 		lanes[i].window = t.piece(t.runs[at], from, from+length)
 		if lanes[i].free = t.looksAhead() && i%2 == 1; lanes[i].free {
+			lanes[i].window = t.warmed(lanes[i].window)
 			lanes[i].end = min(lanes[i].end, lanes[i].scored+t.Timing.Ahead)
 		}
 		lanes[i].weight = 1 / float32(lanes[i].length())

@@ -47,9 +47,11 @@ func (s *search) refit(m *Model, sizes sizes, lanes []lane) *Model {
 	weights := slices.Clone(m.Members[0])
 	if lanes != nil {
 		o := s.course.of(m).newObjective(lanes)
-		var err error
-		weights, _, err = o.minimise(s.ctx,
-			m.descentFrom(weights, sizes, o.affordable(mostLegs, leastIterations, mostIterations)))
+		start, err := o.withBestSpread(s.ctx, weights)
+		if err == nil {
+			iterations := o.affordable(mostLegs, leastIterations, mostIterations)
+			weights, _, err = o.minimise(s.ctx, m.descentFrom(start, sizes, iterations))
+		}
 		s.fail(err)
 	}
 	other := m.with([][]float32{weights})

@@ -88,11 +88,18 @@ func (s *search) vet(c, linear *candidate) *candidate {
 	return c
 }
 
-// suspects are those of some parts that must pass the tests. In a driven system with hidden coordinates, a
+// isShortFor reports whether the record is short for a driven model with hidden coordinates, whose
+// state new inputs will take where it never was.
+func (s *search) isShortFor(p Parts) bool {
+	const rowsPerWeight = 200
+	return p.Hidden > 0 && s.base.isDriven() && s.rows < min(rowsPerWeight*s.cubicWeights(p), sampleRows/2)
+}
+
+// suspects are those of some parts that must pass the tests. On a short record, a
 // random scale is one, as it can hide all that the drift gets wrong.
 func (s *search) suspects(p Parts) []toggle {
 	all := []toggle{cubic, curvedNoise}
-	if p.Hidden > 0 && s.base.isDriven() {
+	if s.isShortFor(p) {
 		all = append([]toggle{volatility, bursts}, all...)
 	}
 	return slices.DeleteFunc(all, func(t toggle) bool { return !*t.of(&p) || s.settled(t) == family.On })
