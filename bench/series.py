@@ -8,18 +8,13 @@ The folder has series/, systems/ and wild/, with the files that docs/benchmarks.
 from __future__ import annotations
 
 import argparse
-import csv
 import gzip
-import subprocess
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 from common import build, header, json_lines, row
-
-FRAMES = 300  # of each walk
 
 
 class Bench:
@@ -74,28 +69,12 @@ def silverbox(bench: Bench) -> None:
         bench.score(f"silverbox {test}, mV", f"systems/silverbox_test_{test}.csv.gz", "--given 50", "rmse", lambda volts: 1000 * volts)
 
 
-def error_of_paths(bench: Bench, given: int) -> float:
-    """The mean square error of the walks' sampled paths, which is that of their mean plus their variance."""
-    names, *frames = bench.lines("systems/walking_test.csv.gz")
-    starts = bench.scratch / "starts.csv"
-    starts.write_text("\n".join([names, *(frame for i, frame in enumerate(frames) if i % FRAMES < given)]))
-    command = [bench.binary, "forecast", bench.fitted["run"], starts, "--horizon", f"{(FRAMES - given) / 10}", "--every", "0.1"]
-    forecasts = csv.DictReader(subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout.splitlines())
-    truths = csv.DictReader([names, *(frame for i, frame in enumerate(frames) if i % FRAMES >= given)])
-    return fmean(
-        (float(forecast[f"{name}_mean"]) - float(truth[name])) ** 2 + float(forecast[f"{name}_std"]) ** 2
-        for forecast, truth in zip(forecasts, truths, strict=True)
-        for name in names.split(",")[2:]
-    )
-
-
 def walking(bench: Bench) -> None:
     names, *frames = bench.lines("systems/walking_train.csv.gz")
     for given, trained in ((100, 200), (3, 300)):
-        kept = [frame for i, frame in enumerate(frames) if i % FRAMES < trained]
+        kept = [frame for i, frame in enumerate(frames) if i % 300 < trained]
         bench.fit([names, *kept], f"--state {names.split(',', 2)[2]} --time time --id id")
         bench.score(f"walking given {given}, MSE", "systems/walking_test.csv.gz", f"--given {given}", "rmse", lambda rmse: rmse**2)
-        row(["the same, over sampled paths, MSE", "", f"{error_of_paths(bench, given):.3f}"])
 
 
 JOBS: dict[str, Callable[[Bench], None]] = {

@@ -35,8 +35,6 @@ type Plan struct {
 	WorstLoss float64
 	// Patience, if above 0, is how many checks in a row may bring no improvement.
 	Patience int
-	// LeastGain is how far the held-out loss must fall below that of a fitted start, to be an improvement.
-	LeastGain float64
 
 	// Search, if set, must run before training, and gives the model to plan for instead. It calls
 	// keep whenever the model in hand has stored more of its work, from which a later call goes on.

@@ -101,16 +101,11 @@ type judgement struct {
 	members [][]float32
 }
 
-// keepsNetworks reports whether they need not earn their place.
-func (t *training) keepsNetworks() bool {
-	fixed := t.Choice == nil || !t.Stochastic || hasFixedForm(t.settings, t.Options.Custom)
-	return fixed || t.settings.Nonlinear == family.On
-}
-
 // judge keeps the noise's network, and the drift's, only as far as the held-out rows clearly gain by them.
 func (t *training) judge(ctx context.Context, members [][]float32) (kept judgement, err error) {
 	all := judgement{verdict{Drift: true, Noise: t.Spec.Noise != model.Additive}, members}
-	if t.keepsNetworks() {
+	fixed := t.Choice == nil || !t.Stochastic || hasFixedForm(t.settings, t.Options.Custom)
+	if fixed || t.settings.Nonlinear == family.On {
 		return all, nil
 	}
 	if !t.parts.Network {

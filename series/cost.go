@@ -46,15 +46,9 @@ func (s *search) cost(p Parts) (total float64) {
 	part(p.MeasurementNoise, d)
 	part(p.Volatility, 2)
 	part(p.Bursts, 1)
-	part(p.Cubic, s.cubicWeights(p))
+	part(p.Cubic, (len(model.Monomials(features))-features-1)*n)
 	part(p.CurvedNoise, (2*features+inputs)*n)
 	part(p.Interpolated, 0)
 	part(p.Weekdays, 0)
 	return total
-}
-
-func (s *search) cubicWeights(p Parts) int {
-	n := s.base.measured + p.Hidden
-	features := n + len(s.base.Measuring.Angles)
-	return (len(model.Monomials(features)) - features - 1) * n
 }

@@ -21,7 +21,6 @@ const (
 	burstSize        = "burst"
 	hiddenStart      = "start.hidden"
 	levelStart       = "start.levels"
-	freeSpread       = "free.spread" // the logarithm of the error of a free run
 )
 
 // The standard deviations of the volatility and of a burst stay below these, which the filter's rule can follow.
@@ -77,10 +76,7 @@ func (m *Model) builtInDrift(name string, braked bool) model.Drift {
 	}
 	open := model.Open{Sight: m.sight(), Name: name, Cubic: m.parts.Cubic, Braked: braked}
 	if m.parts.Network {
-		open.Network = new(a.Drift)
-		if m.looksAhead() { // free runs hold it in check
-			open.Network.Decay = 0.2
-		}
+		open.Network = &a.Drift
 	}
 	return open
 }
@@ -188,9 +184,6 @@ func (m *Model) declaration() graph.Rollout {
 			Covariance: g.Constant(make([]float64, m.triangle())...),
 		})
 		m.impulseMatrix(g)
-		if m.parts.Hidden > 0 {
-			row(g, freeSpread, 1)
-		}
 		return g.Join(moved, noise)
 	}}
 }

@@ -197,9 +197,7 @@ func TestEveryPartHasTheGradientOfFiniteDifferencesAndOfGorgonia(t *testing.T) {
 	}, 1)
 	m.Architecture.Scheme = solver.Heun.Name
 	var packed family.Batch
-	lanes := lanesOf(c.wholeSeries()[:3])
-	lanes[2].free = true
-	c.newPacker().pack(&packed, lanes)
+	c.newPacker().pack(&packed, lanesOf(c.wholeSeries()[:3]))
 	batch := inFloat64(packed)
 	compiled := must(m.likelihood.Compiled())
 	fast := must(engine.New[float64](compiled, engine.Options{}))

@@ -23,8 +23,6 @@ type legFrame struct {
 	fresh graph.Slot
 	// measured is what was seen at the end, and weight what its likelihood counts.
 	measured, weight graph.Slot
-	// withheld is 1 in a free run, where that is scored, but the filter does not learn from it.
-	withheld graph.Slot
 }
 
 func (m *Model) newLegFrame() (f legFrame) {
@@ -45,9 +43,6 @@ func (m *Model) newLegFrame() (f legFrame) {
 	f.fresh = f.Add(1)
 	f.measured = f.Add(m.measured)
 	f.weight = f.Add(1)
-	if m.parts.Hidden > 0 {
-		f.withheld = f.Add(1)
-	}
 	return f
 }
 
@@ -72,10 +67,15 @@ var missing = float32(math.NaN())
 // pause appends a leg that changes nothing, and returns it too.
 func (f *legFrame) pause(track []float32) (grown, leg []float32) {
 	grown, leg = f.Grow(track)
+	f.blank(leg)
+	return grown, leg
+}
+
+// blank takes away a leg's measurement.
+func (f *legFrame) blank(leg []float32) {
 	for k := range f.measured.In(leg) {
 		f.measured.In(leg)[k] = missing
 	}
-	return grown, leg
 }
 
 func (f *legFrame) last(track []float32) []float32 { return track[len(track)-f.Width:] }

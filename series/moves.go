@@ -78,13 +78,10 @@ func (s *search) trendMove() move {
 func (s *search) volatilityMove() move { return s.flip(volatility, true, (*survey).haveClusters) }
 func (s *search) burstMove() move      { return s.flip(bursts, true, (*survey).haveHeavyTails) }
 
-func (s *search) mayCurve() bool {
-	const fewCurves = 12
-	return s.settings.Noise != model.Additive && s.base.measured <= fewCurves
-}
-
 func (s *search) allMoves() []move {
-	scales := []move{s.volatilityMove(), s.burstMove(), s.flip(curvedNoise, s.mayCurve(), nil)}
+	const fewCurves = 12
+	curves := s.settings.Noise != model.Additive && s.base.measured <= fewCurves
+	scales := []move{s.volatilityMove(), s.burstMove(), s.flip(curvedNoise, curves, nil)}
 	return slices.Concat(scales, []move{s.cubicMove}, s.linearMoves(mostHidden))
 }
 
@@ -94,8 +91,8 @@ func (s *search) cubicMove(c *candidate) []Parts {
 	if s.base.measured > 1 {
 		kind = Coupled
 	}
-	possible := len(c.surveyed.low) <= mostFeatures && !s.isShortFor(c.Parts)
-	return s.reverting(s.flip(cubic, possible, nil), func(p Parts) bool { return p.Cubic }, kind)(c)
+	few := len(c.surveyed.low) <= mostFeatures
+	return s.reverting(s.flip(cubic, few, nil), func(p Parts) bool { return p.Cubic }, kind)(c)
 }
 
 func (s *search) skipsWeekends() bool {

@@ -19,8 +19,7 @@ type objective struct {
 	*Model
 	batches []family.Batch
 	// rows is the sum of the weights of the rows that it scores.
-	rows        float64
-	hasFreeRuns bool
+	rows float64
 }
 
 // groupSize is how many of some lanes go into one batch: enough for two threads, and few if the state is large.
@@ -45,8 +44,7 @@ func (c *course) newObjective(lanes []lane) *objective {
 		o.batches = append(o.batches, b)
 	}
 	for _, l := range lanes {
-		o.rows += float64(l.weight) * float64(l.length())
-		o.hasFreeRuns = o.hasFreeRuns || l.free
+		o.rows += float64(l.weight) * float64((l.length()+l.every-1)/l.every)
 	}
 	return o
 }
@@ -77,15 +75,8 @@ func (o *objective) total(ctx context.Context, weights []float32, gradient []flo
 	return total, err
 }
 
-// byLane is each lane's part of the total, averaged over some members, each with its best spread.
+// byLane is each lane's part of the total, averaged over some members.
 func (o *objective) byLane(ctx context.Context, members [][]float32) ([]float64, error) {
-	members = slices.Clone(members)
-	for i, weights := range members {
-		var err error
-		if members[i], err = o.withBestSpread(ctx, weights); err != nil {
-			return nil, err
-		}
-	}
 	parts := make([][]float64, len(o.batches))
 	err := o.Options.InBlocks(ctx, "", len(o.batches), 1, func(i, _ int) error {
 		parts[i] = make([]float64, o.lanesIn(o.batches[i]))

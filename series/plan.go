@@ -85,9 +85,6 @@ func (m *Model) Plan(rows *family.Rows, s family.Settings) (*family.Plan, error)
 		}
 	default:
 		p.Rates = own.rates()
-		if !t.keepsNetworks() {
-			p.LeastGain = leastOfARow
-		}
 	}
 	return p, nil
 }
@@ -164,31 +161,51 @@ func (t *training) heldRuns() []window {
 	return t.runs
 }
 
+// looksAhead reports whether the model is also fitted to rows that lie further ahead than the next. One step
+// alone says little of how a hidden state behaves in a free run.
+func (m *Model) looksAhead() bool {
+	return m.parts.Hidden > 0 && (m.parts.nonlinear() || m.Measuring.Varying != nil)
+}
+
+// furthestAhead is the most rows that a lane skips.
+const furthestAhead = 30
+
+// ahead makes a lane that skips a number of rows, log-uniform by a share from 0 to 1, and counts as much.
+func ahead(w window, share float64, weight float32) lane {
+	every := min(int(math.Round(math.Pow(furthestAhead, share))), w.length())
+	return lane{w, every, weight * float32(w.length()) / float32((w.length()+every-1)/every)}
+}
+
+// forFitting cuts runs into lanes.
+func (c *course) forFitting(runs []window) []lane { return c.lanesFor(c.cut(runs)) }
+
+func (c *course) lanesFor(windows []window) []lane {
+	lanes := lanesOf(windows)
+	for i := 0; i < len(windows) && c.looksAhead(); i++ {
+		_, share := math.Modf(math.Phi * float64(i+1))
+		lanes = append(lanes, ahead(windows[i], share, 1))
+	}
+	return lanes
+}
+
 // Draw implements [family.Sequences]. A window lies at random about a row that is drawn
 // at random, and counts as one, so that all rows count alike.
 func (t *training) Draw(b *family.Batch, rows int, key uint64) {
 	length := 16
 	if t.parts.remembers() {
-		length = 60
-	}
-	if t.looksAhead() {
-		length = max(length, t.Timing.Ahead)
+		length = 2 * furthestAhead
 	}
 	rng := rand.New(rand.NewPCG(key, 0))
-	total := t.counts[len(t.counts)-1]
-	const shortest = 32
-	usual := min(length, max(total/len(t.runs), shortest))
-	lanes := make([]lane, kernel.WholeVectors((rows+usual-1)/usual))
+	lanes := make([]lane, kernel.WholeVectors((rows+length-1)/length))
 	for i := range lanes {
-		drawn := rng.IntN(total)
+		drawn := rng.IntN(t.counts[len(t.counts)-1])
 		at := sort.SearchInts(t.counts, drawn+1)
 		from := t.runs[at].end - (t.counts[at] - drawn) - rng.IntN(length)
-		lanes[i].window = t.piece(t.runs[at], from, from+length)
-		if lanes[i].free = t.looksAhead() && i%2 == 1; lanes[i].free {
-			lanes[i].window = t.warmed(lanes[i].window)
-			lanes[i].end = min(lanes[i].end, lanes[i].scored+t.Timing.Ahead)
+		w := t.piece(t.runs[at], from, from+length)
+		lanes[i] = lane{w, 1, 1 / float32(w.length())}
+		if t.looksAhead() && i%2 == 1 {
+			lanes[i] = ahead(w, rng.Float64(), lanes[i].weight)
 		}
-		lanes[i].weight = 1 / float32(lanes[i].length())
 	}
 	t.pack(b, lanes)
 }

@@ -59,19 +59,9 @@ func (m *Model) likelihoodRollout() graph.Rollout {
 		s := m.space(g, m.filtered)
 		first := m.begin(s, input)
 		step := func(state []node, _, packed node) ([]node, node) {
-			measured := m.leg.measured.Of(g, packed)
-			before := s.Predict(first.With(state[1:]), m.legOf(g, packed))
-			u := s.Measure(before, measured)
-			score := u.LogLikelihood
-			after := u.State()
-			if withheld := m.leg.withheld.Of(g, packed); withheld != nil {
-				score = g.Select(withheld, m.freeScore(g, before, measured), score)
-				for i, part := range before.State() {
-					after[i] = g.Select(withheld, part, after[i])
-				}
-			}
-			total := g.Sub(state[0], g.Mul(m.leg.weight.Of(g, packed), score))
-			return append([]node{total}, after...), nil
+			u := s.Measure(s.Predict(first.With(state[1:]), m.legOf(g, packed)), m.leg.measured.Of(g, packed))
+			total := g.Sub(state[0], g.Mul(m.leg.weight.Of(g, packed), u.LogLikelihood))
+			return append([]node{total}, u.State()...), nil
 		}
 		return g.Scan(graph.Scan{Start: append([]node{g.Constant(0)}, first.State()...), Step: step})[0]
 	}

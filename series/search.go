@@ -33,7 +33,6 @@ type candidate struct {
 
 	model    *Model
 	surveyed *survey
-	ahead    *int
 }
 
 // failed is the Loss of a candidate whose likelihood was never finite.

@@ -31,14 +31,6 @@ func (s *search) modelFor(c *candidate, kind string) *Model {
 	if rate > 1/m.Timing.Span {
 		m.Timing.Relaxation = 1 / rate
 	}
-	if m.parts.Hidden > 0 && s.err == nil {
-		if c.ahead == nil {
-			rows, err := s.course.of(m).foresight(s.ctx, found.sizes)
-			s.fail(err)
-			c.ahead = &rows
-		}
-		m.Timing.Ahead = *c.ahead
-	}
 	return m
 }
 
@@ -47,11 +39,9 @@ func (s *search) refit(m *Model, sizes sizes, lanes []lane) *Model {
 	weights := slices.Clone(m.Members[0])
 	if lanes != nil {
 		o := s.course.of(m).newObjective(lanes)
-		start, err := o.withBestSpread(s.ctx, weights)
-		if err == nil {
-			iterations := o.affordable(mostLegs, leastIterations, mostIterations)
-			weights, _, err = o.minimise(s.ctx, m.descentFrom(start, sizes, iterations))
-		}
+		var err error
+		weights, _, err = o.minimise(s.ctx,
+			m.descentFrom(weights, sizes, o.affordable(mostLegs, leastIterations, mostIterations)))
 		s.fail(err)
 	}
 	other := m.with([][]float32{weights})

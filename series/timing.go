@@ -25,8 +25,6 @@ type Timing struct {
 	MaxStep float64 `json:"max_step"`
 	// Walk is the covariance of a random walk's standardised increments, per unit of time.
 	Walk []float64 `json:"walk"`
-	// Ahead is the rows of a free run in training, or 0 if there are none.
-	Ahead int `json:"ahead,omitempty"`
 }
 
 // Unit names the unit of the data's time.

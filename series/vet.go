@@ -10,11 +10,10 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
-	"github.com/nsde/nsde/family"
 	"github.com/nsde/nsde/model"
 )
 
-// vetted is a candidate whose parts pass their tests. Where one fails, the search goes on without it.
+// vetted is a candidate whose nonlinear parts pass their tests. Where one fails, the search goes on without it.
 func (s *search) vetted(c, linear *candidate) *candidate {
 	for s.err == nil {
 		passed := s.vet(c, linear)
@@ -31,20 +30,15 @@ func (s *search) vetted(c, linear *candidate) *candidate {
 	return c
 }
 
-// vet takes from a candidate the parts that the likelihood of the next row likes, but that
+// vet takes from a candidate the nonlinear parts that the likelihood of the next row likes, but that
 // fail on rows that they were not fitted on, or that send paths astray.
 func (s *search) vet(c, linear *candidate) *candidate {
-	suspects := s.suspects(c.Parts)
-	if len(suspects) == 0 || s.surveyOf(c) == nil {
+	if !c.Parts.nonlinear() || s.surveyOf(c) == nil {
 		return c
 	}
-	own := s.course.of(s.modelFor(c, model.SDE))
-	if s.err != nil {
-		return c
-	}
-	sample := func(runs []window) []lane { return thinned(own.forFitting(runs), sampleRows) }
-	training := sample(own.trainingRuns(s.held))
-	held := sample(own.heldOutRuns(s.held))
+	own := s.course.of(c.model)
+	training := own.lanesFor(thinned(own.cut(own.trainingRuns(s.held)), sampleRows))
+	held := own.lanesFor(thinned(own.cut(own.heldOutRuns(s.held)), sampleRows))
 	try := func(c *candidate) (m *Model, losses []float64, rows float64) {
 		if m = s.modelFor(c, model.SDE); s.err != nil {
 			return nil, nil, 0
@@ -56,16 +50,13 @@ func (s *search) vet(c, linear *candidate) *candidate {
 		return m, losses, o.rows
 	}
 	m, losses, rows := try(c)
-	for _, t := range suspects {
+	for _, t := range []toggle{cubic, curvedNoise} {
 		p := c.Parts
 		there := t.of(&p)
 		if !*there || s.err != nil {
 			continue
 		}
 		*there = false
-		if isScale := t.name == volatility.name || t.name == bursts.name; isScale && s.mayCurve() {
-			p.CurvedNoise = s.settled(curvedNoise) != family.Off // the state may explain what seemed chance
-		}
 		simpler := s.vary(c, p, nil)
 		if simpler.Loss >= failed {
 			continue
@@ -88,30 +79,10 @@ func (s *search) vet(c, linear *candidate) *candidate {
 	return c
 }
 
-// isShortFor reports whether the record is short for a driven model with hidden coordinates, whose
-// state new inputs will take where it never was.
-func (s *search) isShortFor(p Parts) bool {
-	const rowsPerWeight = 200
-	return p.Hidden > 0 && s.base.isDriven() && s.rows < min(rowsPerWeight*s.cubicWeights(p), sampleRows/2)
-}
-
-// suspects are those of some parts that must pass the tests. On a short record, a
-// random scale is one, as it can hide all that the drift gets wrong.
-func (s *search) suspects(p Parts) []toggle {
-	all := []toggle{cubic, curvedNoise}
-	if s.isShortFor(p) {
-		all = append([]toggle{volatility, bursts}, all...)
-	}
-	return slices.DeleteFunc(all, func(t toggle) bool { return !*t.of(&p) || s.settled(t) == family.On })
-}
-
-// leastOfARow is the least that a part must gain on each held-out row.
-const leastOfARow = 0.002
-
 // clearlyBelow compares the losses of the same held-out lanes, which have so many rows. A
 // small gain is no evidence, as those rows have had a say already.
 func clearlyBelow(losses, others []float64, rows float64) bool {
-	const least, standardErrors, plentyOfARow = 3, 2.5, 0.15
+	const least, leastOfARow, standardErrors, plentyOfARow = 3, 0.002, 2.5, 0.15
 	gains := floats.SubTo(make([]float64, len(losses)), others, losses)
 	needed := least + leastOfARow*rows
 	if len(gains) > 1 {
@@ -133,20 +104,15 @@ func (s *search) strays(m, baseline *Model) bool {
 // strays reports whether the model's paths do clearly worse than the baseline's, far ahead. A Gaussian
 // filter does not see where the odd path goes, so a model can have a fine likelihood and still run away.
 func (c *course) strays(ctx context.Context, baseline *Model) (bool, error) {
-	const origins, paths, clearly = 24, 128, 1.25
-	var windows []window
-	for _, run := range c.runsOf(everyRow, true) {
-		for from := run.scored; from < run.end; from += mostAhead {
-			windows = append(windows, c.piece(run, from, from+mostAhead))
-		}
-	}
+	const origins, ahead, paths, clearly = 24, 100, 128, 1.25
 	b := backtest{paths: paths}
-	for _, w := range thinned(windows, origins*mostAhead/2) {
+	for _, w := range thinned(c.cut(c.runsOf(everyRow, true)), origins*ahead/2) {
 		origin := w.scored - 1
 		if w.first == origin { // the filter has had no time
 			origin += min(w.length()/3, c.warmUp())
 		}
 		w.scored = origin + 1
+		w.end = min(w.end, w.scored+ahead)
 		b.windows = append(b.windows, w)
 		for row := w.scored; row < w.end; row++ {
 			if c.isSeen(row) {

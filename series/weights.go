@@ -97,7 +97,7 @@ func (m *Model) isOfNetwork(name string) bool {
 	ofParts := []string{
 		model.LinearWeight, model.LinearBias, model.CosineWeight, model.CubicWeight, model.Brake, model.NoiseRoot,
 		model.NoiseCurve, model.NoiseInputs,
-		measurementScale, impulseWeight, volatilityShape, burstSize, hiddenStart, levelStart, freeSpread,
+		measurementScale, impulseWeight, volatilityShape, burstSize, hiddenStart, levelStart,
 	}
 	for _, in := range m.inputs() {
 		ofParts = append(ofParts, model.InputWeight(in.Name))

@@ -38,9 +38,6 @@ func holdOut(r *record, seed int) []bool {
 	return held
 }
 
-// stretch is a window or a lane.
-type stretch interface{ length() int }
-
 // length counts a window's scored rows.
 func (w window) length() int { return w.end - w.scored }
 
@@ -82,7 +79,7 @@ func (c *course) piece(run window, from, to int) window {
 	return window{max(run.first, from-c.warmUp()), from, min(to, run.end)}
 }
 
-func totalLength[W stretch](windows []W) (total int) {
+func totalLength(windows []window) (total int) {
 	for _, w := range windows {
 		total += w.length()
 	}
@@ -108,7 +105,7 @@ func (c *course) cut(runs []window) (all []window) {
 }
 
 // thinned keeps evenly spread windows with about so many scored rows.
-func thinned[W stretch](windows []W, rows int) (kept []W) {
+func thinned(windows []window, rows int) (kept []window) {
 	count := max(1, min(len(windows), len(windows)*rows/max(1, totalLength(windows))))
 	for i := 0; i < count && len(windows) > 0; i++ {
 		kept = append(kept, windows[i*len(windows)/count])
@@ -116,16 +113,16 @@ func thinned[W stretch](windows []W, rows int) (kept []W) {
 	return kept
 }
 
-// lane is a window in a batch. Its scored rows count with a weight, and may be a free run.
+// lane is a window in a batch. Of its scored rows, only one in every so many is measured, and counts with a weight.
 type lane struct {
 	window
-	free   bool
+	every  int
 	weight float32
 }
 
 func lanesOf(windows []window) (lanes []lane) {
 	for _, w := range windows {
-		lanes = append(lanes, lane{window: w, weight: 1})
+		lanes = append(lanes, lane{w, 1, 1})
 	}
 	return lanes
 }
@@ -186,11 +183,12 @@ func (p *packer) pack(b *family.Batch, lanes []lane) {
 		track := p.appendArrival(make([]float32, 0, (l.end-l.first)*f.Width), l.first, true)
 		for row := l.first + 1; row < l.end; row++ {
 			track = p.arrival(track, row)
-			if row >= l.scored {
+			switch {
+			case row < l.scored:
+			case (l.end-1-row)%l.every == 0:
 				f.weight.In(f.last(track))[0] = l.weight
-				if l.free {
-					f.withheld.In(f.last(track))[0] = 1
-				}
+			default:
+				f.blank(f.last(track))
 			}
 		}
 		tracks[i] = track

@@ -233,11 +233,7 @@ func (r *run) check(ctx context.Context, update int) (err error) {
 		return nil
 	}
 	r.Stale++
-	bar := r.Best
-	if r.BestUpdate == 0 {
-		bar -= r.LeastGain
-	}
-	if record.HeldOutLoss < bar {
+	if record.HeldOutLoss < r.Best {
 		r.Best = record.HeldOutLoss
 		r.BestUpdate = update
 		r.Stale = 0
